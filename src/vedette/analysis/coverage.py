@@ -1,0 +1,89 @@
+"""What was read and what was not, so that "nothing found" never means "not read"."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from vedette.analysis.cameras import in_time_order, matching_cameras
+from vedette.analysis.inventory import is_read_as_wanted
+from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.perception.timeline import MAX_BREAK_S
+from vedette.spans import Gap, Span
+from vedette.video.origin import TimeSource
+
+Status = Literal["complete", "partial", "refused"]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """One recording. `missing_before_s` is the time without footage since the file before."""
+
+    file: Path
+    camera: str
+    status: Status
+    duration_s: float | None
+    active_s: float
+    gaps: list[Gap]
+    reason: str | None
+    start: datetime
+    time_source: TimeSource
+    missing_before_s: float
+    active: list[Span]
+    notes: list[str]
+
+
+def coverage(*, archive: PathLike | None = None, camera: str | None = None) -> list[Coverage]:
+    """Every recording in the archive, by camera and time."""
+    with open_archive(archive) as store, store.transaction(write=False):
+        entries = coverage_of(store)
+        if camera is None:
+            return entries
+        wanted = matching_cameras(camera, store.cameras())
+        return [entry for entry in entries if entry.camera in wanted]
+
+
+def coverage_of(store: Archive) -> list[Coverage]:
+    cameras = store.cameras()
+    entries = []
+    covered_until: dict[str, float] = {}
+    for record in in_time_order(store.recordings(), cameras):
+        missing_s = 0.0
+        if start := record.recorded_start(cameras[record.camera]):
+            last_end = covered_until.pop(record.camera, start.timestamp())
+            if start.timestamp() - last_end > MAX_BREAK_S:
+                missing_s = start.timestamp() - last_end
+            if record.state == "done":  # Otherwise its length is unknown, and it says so itself.
+                covered_until[record.camera] = max(last_end, start.timestamp() + record.scanned_s)
+        entries.append(_entry(record, cameras[record.camera], missing_s))
+    return entries
+
+
+def _entry(record: StoredRecording, camera: Camera, missing_before_s: float) -> Coverage:
+    gaps, notes = list(record.gaps), list(record.notes)
+    if record.state == "waiting":
+        gaps.append(Gap(round(record.scanned_s, 2), None, "not scanned yet; run the scan again"))
+    elif record.state == "done" and not is_read_as_wanted(record, camera):
+        cause = "read with other settings or another model; run the scan again"
+        gaps.append(Gap(0.0, round(record.scanned_s, 2), cause))
+    if record.is_time_ambiguous(camera):
+        notes.append("it starts in the hour that a clock change skips or repeats")
+    if not os.path.lexists(record.path):
+        notes.append("the file is no longer there; if it moved, scan its new folder")
+    is_refused = record.state == "refused"
+    return Coverage(
+        file=record.path,
+        camera=camera.name,
+        status="refused" if is_refused else "partial" if gaps else "complete",
+        duration_s=None if is_refused else round(record.scanned_s, 2),
+        active_s=round(sum(end - start for start, end in record.active), 2),
+        gaps=gaps,
+        reason=record.refusal or "; ".join(dict.fromkeys(gap.cause for gap in gaps)) or None,
+        start=record.wall_time(camera),
+        time_source=record.time_source,
+        missing_before_s=round(missing_before_s, 2),
+        active=list(record.active),
+        notes=notes,
+    )

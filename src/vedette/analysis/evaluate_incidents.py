@@ -1,0 +1,138 @@
+"""Measure the incidents that `scan` finds against clips that are sorted into folders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from vedette.analysis.kinds import Kind, load_kinds
+from vedette.analysis.runs import find_alerts
+from vedette.analysis.scoring import PromptScorer
+from vedette.archive.store import PathLike
+from vedette.errors import UsageError, VedetteError
+from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
+from vedette.learning.metrics import auc_interval, roc_auc
+from vedette.perception.encoder import ClipEncoder
+from vedette.perception.moments import Moments
+from vedette.perception.pipeline import analyse
+from vedette.perception.runtime import Precision
+from vedette.perception.timeline import Job
+from vedette.progress import OnProgress, Progress, no_progress
+
+
+@dataclass(frozen=True)
+class ClipResult:
+    """For each kind, the clip's best score and how many incidents reach the threshold."""
+
+    file: Path
+    label: str
+    source: str
+    duration_s: float
+    scores: dict[str, float]
+    alerts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class KindEvaluation:
+    clips: int
+    threshold: float
+    auc: float | None
+    auc_interval: tuple[float, float] | None
+    recall: float | None
+    false_alarms: int
+
+
+@dataclass(frozen=True)
+class IncidentEvaluation:
+    """`auc` and `recall` are means over `kinds`, and false alarms their sum."""
+
+    protocol: str
+    auc: float | None
+    recall: float | None
+    false_alarms_per_hour: float | None
+    normal_s: float
+    kinds: dict[str, KindEvaluation]
+    clips: list[ClipResult]
+
+
+def evaluate_incidents(
+    data: PathLike,
+    *,
+    kinds_file: PathLike | None = None,
+    gate: bool = True,
+    precision: Precision | None = None,
+    on_progress: OnProgress = no_progress,
+) -> IncidentEvaluation:
+    """`data` has a folder per kind and `normal/`. With only normal clips, count false alarms."""
+    videos = read_folders(Path(data))
+    kinds = load_kinds(Path(kinds_file) if kinds_file else None)
+    labels = {video.label for video in videos} - {NORMAL}
+    if unknown := labels - {kind.name for kind in kinds}:
+        raise UsageError(
+            f"no kind is called {min(unknown)!r}; name the folders normal, "
+            f"{', '.join(kind.name for kind in kinds)}, or describe the kind with --kinds"
+        )
+    encoder = ClipEncoder(precision)
+    clips = list(_score_clips(videos, kinds, encoder, gate, on_progress))
+    by_kind = {k.name: _evaluate_kind(k, clips) for k in kinds if k.name in labels or not labels}
+    normal_s = sum(clip.duration_s for clip in clips if clip.label == NORMAL)
+    aucs = [kind.auc for kind in by_kind.values() if kind.auc is not None]
+    recalls = [kind.recall for kind in by_kind.values() if kind.recall is not None]
+    false_alarms = sum(kind.false_alarms for kind in by_kind.values())
+    return IncidentEvaluation(
+        protocol=(
+            f"{len(clips)} clips from {len({clip.source for clip in clips})} sources, each its own "
+            "camera and scored by its best moment; each kind against normal; recall and false "
+            "alarms at the kind's threshold; intervals by bootstrap over sources; "
+            f"{encoder.precision} encoder, activity gate {'on' if gate else 'off'}"
+        ),
+        auc=fmean(aucs) if aucs else None,
+        recall=fmean(recalls) if recalls else None,
+        false_alarms_per_hour=false_alarms * 3600 / normal_s if normal_s else None,
+        normal_s=round(normal_s, 2),
+        kinds=by_kind,
+        clips=clips,
+    )
+
+
+def _score_clips(
+    videos: Sequence[LabelledVideo],
+    kinds: Sequence[Kind],
+    encoder: ClipEncoder,
+    gate: bool,
+    on_progress: OnProgress,
+) -> Iterator[ClipResult]:
+    scorer = PromptScorer(kinds)
+    parts: list[Moments] = []
+    done = 0
+    # A job with no camera and no start joins no other, so names give nothing away.
+    for result in analyse([Job(video.path) for video in videos], encoder, gate):
+        video = videos[done]
+        on_progress(Progress(video.path.name, done, len(videos)))
+        if result.mark.refusal:
+            raise VedetteError(f"{video.path}: {result.mark.refusal}")
+        parts.append(result.moments)
+        if result.mark.is_final:
+            moments = Moments.join(parts)
+            scores, alerts = {}, {}
+            for kind, column in zip(kinds, scorer(moments).T, strict=True):
+                scores[kind.name] = float(column.max(initial=0))
+                alerts[kind.name] = len(find_alerts(moments.facts, column, kind.threshold))
+            duration_s = result.mark.until_s
+            yield ClipResult(video.path, video.label, video.source, duration_s, scores, alerts)
+            parts, done = [], done + 1
+
+
+def _evaluate_kind(kind: Kind, clips: Sequence[ClipResult]) -> KindEvaluation:
+    clips = [clip for clip in clips if clip.label in (kind.name, NORMAL)]
+    labels = [clip.label == kind.name for clip in clips]
+    scores = [clip.scores[kind.name] for clip in clips]
+    found = [clip.alerts[kind.name] > 0 for clip in clips if clip.label == kind.name]
+    return KindEvaluation(
+        clips=len(found),
+        threshold=kind.threshold,
+        auc=roc_auc(labels, scores),
+        auc_interval=auc_interval(labels, scores, [clip.source for clip in clips]),
+        recall=fmean(found) if found else None,
+        false_alarms=sum(clip.alerts[kind.name] for clip in clips if clip.label == NORMAL),
+    )

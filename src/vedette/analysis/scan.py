@@ -1,0 +1,155 @@
+"""Scan recordings into an archive."""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vedette.analysis.cameras import find_zone, in_time_order, runs_into
+from vedette.analysis.coverage import Coverage, coverage_of
+from vedette.analysis.inventory import ScanSettings, take_inventory
+from vedette.analysis.kinds import write_kinds_template
+from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
+from vedette.errors import UsageError
+from vedette.perception.encoder import EXTRACTOR, ClipEncoder
+from vedette.perception.moments import Moments
+from vedette.perception.pipeline import Result, analyse
+from vedette.perception.runtime import Precision
+from vedette.perception.timeline import Job
+from vedette.progress import OnProgress, Progress, no_progress
+from vedette.spans import merge_gaps, merge_spans
+from vedette.video.files import find_files
+
+# At most this much work is done again after a crash.
+SAVE_EVERY_S = 3.0
+
+
+@dataclass(frozen=True)
+class ScanReport:
+    """`coverage` holds every recording under the paths, whether this scan read it or not."""
+
+    coverage: list[Coverage]
+    read: list[Path]
+    moved: list[Path]
+    sidecars: list[Path]
+    precision: Precision
+    elapsed_s: float
+
+    @property
+    def refused(self) -> list[Coverage]:
+        return [entry for entry in self.coverage if entry.status == "refused"]
+
+
+def scan(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    archive: PathLike | None = None,
+    camera: str | None = None,
+    zone: str | None = None,
+    gate: bool = True,
+    precision: Precision | None = None,
+    on_progress: OnProgress = no_progress,
+) -> ScanReport:
+    """Read the new and changed recordings under `paths`, and store what moves in them.
+
+    `camera` puts them all under one name, and `zone` sets their cameras' time zone.
+    With `gate` off, idle time is decoded too. A file that cannot be read raises nothing:
+    it is in the report, with its cause.
+    """
+    started = time.monotonic()
+    if precision not in (None, "int8", "float"):
+        raise UsageError(f"precision must be int8 or float, not {precision!r}")
+    settings = ScanSettings(camera, zone and find_zone(zone), gate)
+    encoder = ClipEncoder(precision)
+    named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    on_progress(Progress("Looking for recordings"))
+    found = find_files(named, leave_out=archive_folder(archive))
+    if not found.videos and not found.unreadable:
+        raise UsageError(f"there are no recordings in {', '.join(map(str, named))}")
+    in_scan = {*found.videos, *found.unreadable}
+    with (
+        open_archive(archive, create=True) as store,
+        store.sole_scan(lambda: on_progress(Progress("Waiting for another scan to end"))),
+    ):
+        write_kinds_template(store.folder)
+        moved = take_inventory(store, found, settings)
+        jobs = _plan(store, in_scan)
+        waiting = {job: record for job, record in jobs.items() if record.state == "waiting"}
+        if waiting:
+            on_progress(Progress("Loading the model (the first time, fetching and converting it)"))
+            encoder.load()
+            _store_results(store, analyse(jobs, encoder, gate), dict(waiting), on_progress)
+        return ScanReport(
+            coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
+            read=[job.path for job in waiting],
+            moved=sorted(moved),
+            sidecars=found.sidecars,
+            precision=encoder.precision,
+            elapsed_s=time.monotonic() - started,
+        )
+
+
+def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
+    """The waiting files in order. The end of a finished file leads into the one that follows it."""
+    cameras = store.cameras()
+    jobs = {}
+    previous = None
+    for record in in_time_order(store.recordings(), cameras):
+        camera = cameras[record.camera]
+        if record.state == "waiting" and record.path in paths:
+            if previous and not record.scanned_s and runs_into(previous, record, camera):
+                jobs[_job(previous, camera)] = previous
+            jobs[_job(record, camera)] = record
+        previous = record
+    return jobs
+
+
+def _job(record: StoredRecording, camera: Camera) -> Job:
+    start = record.recorded_start(camera)
+    return Job(record.path, camera.name, start, camera.aspect, camera.fps, record.scanned_s)
+
+
+def _store_results(
+    store: Archive,
+    results: Iterable[Result],
+    records: dict[Job, StoredRecording],
+    on_progress: OnProgress,
+) -> None:
+    bytes_total = sum(record.size for record in records.values())
+    bytes_done = 0
+    unsaved: list[Result] = []
+    saved_at = time.monotonic()
+    for result in results:
+        mark = result.mark
+        if mark.job not in records:
+            continue
+        unsaved.append(result)
+        if mark.is_final or time.monotonic() - saved_at > SAVE_EVERY_S:
+            records[mark.job] = _save(store, records[mark.job], unsaved)
+            unsaved, saved_at = [], time.monotonic()
+        size = records[mark.job].size
+        bytes_read = size if mark.is_final else min(mark.bytes_read, size)
+        on_progress(Progress(mark.job.path.name, bytes_done + bytes_read, bytes_total))
+        bytes_done += size if mark.is_final else 0
+
+
+def _save(store: Archive, record: StoredRecording, results: list[Result]) -> StoredRecording:
+    """Store moments together with how far they reach, so a crash neither loses nor doubles any."""
+    mark = results[-1].mark
+    active = [(max(start, 0.0), end) for result in results for start, end in result.active]
+    record = replace(
+        record,
+        state="refused" if mark.refusal else "done" if mark.is_final else "waiting",
+        refusal=mark.refusal,
+        scanned_s=mark.until_s,
+        active=tuple(merge_spans([*record.active, *(span for span in active if span[1] > 0)])),
+        gaps=tuple(merge_gaps(record.gaps + mark.gaps)),
+        notes=mark.notes,
+    )
+    moments = Moments.join([result.moments for result in results])
+    with store.transaction():
+        thumbnails = [jpeg for result in results for jpeg in result.thumbnails]
+        store.add_moments(record, EXTRACTOR, moments, thumbnails)
+        return store.save_recording(record)

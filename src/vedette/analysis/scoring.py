@@ -1,0 +1,41 @@
+"""Score moments against kinds, with no training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.analysis.kinds import Kind
+from vedette.perception.moments import Moments
+from vedette.perception.text import embed_sentences
+
+# Evidence is in hundredths of cosine similarity: the kind's sentences against ordinary life's.
+SOFTNESS = 3.0  # Between the best sentence (0) and the mean of them all (infinity).
+MOTION_WEIGHT, USUAL_MOTION, MOTION_FLOOR = 1.5, 0.3, 0.02
+# Evidence that scores 0.5, and how much more it takes to reach 0.73.
+MIDPOINT, SPREAD = 4.0, 2.0
+
+
+class PromptScorer:
+    def __init__(self, kinds: Sequence[Kind]) -> None:
+        self._kinds = kinds
+        sentences = sorted({s for kind in kinds for s in kind.looks_like + kind.unlike})
+        self._vectors = embed_sentences(sentences)
+        self._like = _averaging_matrix(sentences, [kind.looks_like for kind in kinds])
+        self._unlike = _averaging_matrix(sentences, [kind.unlike for kind in kinds])
+
+    def __call__(self, moments: Moments) -> NDArray[np.float32]:
+        """Scores from 0 to 1, of shape (moments, kinds)."""
+        match = np.exp(moments.vectors.astype(np.float32) @ self._vectors.T * (100 / SOFTNESS))
+        evidence = SOFTNESS * np.log((match @ self._like) / (match @ self._unlike))
+        for column, kind in enumerate(self._kinds):
+            if kind.motion != "any":
+                strength = (moments.facts[kind.motion] + MOTION_FLOOR) / USUAL_MOTION
+                evidence[:, column] += MOTION_WEIGHT * np.log(strength)
+        return np.asarray(1 / (1 + np.exp((MIDPOINT - evidence) / SPREAD)), np.float32)
+
+
+def _averaging_matrix(sentences: list[str], groups: list[tuple[str, ...]]) -> NDArray[np.float32]:
+    member = np.array([[s in group for group in groups] for s in sentences], np.float32)
+    member = member.reshape(len(sentences), len(groups))
+    return np.asarray(member / member.sum(axis=0))

@@ -1,0 +1,1 @@
+"""What a scan stores. The only package that uses SQL."""

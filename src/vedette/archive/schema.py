@@ -1,0 +1,80 @@
+"""The tables, as the steps that build them. Add a step for every change; never edit one."""
+
+import sqlite3
+
+from vedette.errors import VedetteError
+
+APPLICATION_ID = int.from_bytes(b"VDTT")
+
+MIGRATIONS = [
+    """
+    CREATE TABLE cameras (
+        name TEXT PRIMARY KEY,
+        zone TEXT NOT NULL,
+        clock_error_s REAL NOT NULL,
+        aspect REAL,
+        fps REAL
+    );
+    CREATE TABLE recordings (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        path BLOB NOT NULL UNIQUE,      -- bytes, as a name need not be valid text
+        camera TEXT NOT NULL REFERENCES cameras ON UPDATE CASCADE,
+        size INTEGER NOT NULL,
+        modified_ns INTEGER NOT NULL,
+        fingerprint TEXT NOT NULL,
+        recorded_time TEXT NOT NULL,    -- ISO 8601, in the camera's zone if it has no offset
+        time_source TEXT NOT NULL,
+        read_with TEXT NOT NULL,        -- the settings that shaped its moments
+        state TEXT NOT NULL,            -- waiting, done or refused
+        scanned_s REAL NOT NULL,
+        active TEXT NOT NULL,           -- JSON: [[start_s, end_s]]
+        gaps TEXT NOT NULL,             -- JSON: [[start_s, end_s, cause]]
+        notes TEXT NOT NULL,            -- JSON: [text]
+        refusal TEXT
+    );
+    CREATE INDEX recordings_by_camera ON recordings (camera);
+    CREATE TABLE blocks (
+        id INTEGER PRIMARY KEY,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        extractor TEXT NOT NULL,
+        facts BLOB NOT NULL,            -- one packed row a moment: times, box, motion
+        vectors BLOB NOT NULL           -- one float16 row a moment
+    );
+    CREATE INDEX blocks_by_recording ON blocks (recording_id);
+    CREATE TABLE thumbnails (
+        block_id INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
+        row INTEGER NOT NULL,
+        jpeg BLOB NOT NULL,
+        PRIMARY KEY (block_id, row)
+    );
+    """,
+]
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring a database to the current format, in one transaction."""
+    if _version(connection) == len(MIGRATIONS):
+        return
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        # Another process may have done it while this one waited for the lock.
+        for step in MIGRATIONS[_version(connection) :]:
+            for statement in step.split(";\n"):
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    version, application, tables = connection.execute(
+        "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master) "
+        "FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise VedetteError("the database in the archive folder is not vedette's")
+    if version > len(MIGRATIONS):
+        raise VedetteError(
+            f"the archive has format {version}, and this vedette reads up to {len(MIGRATIONS)}; "
+            "upgrade vedette"
+        )
+    return int(version)

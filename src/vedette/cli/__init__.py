@@ -1,0 +1,1 @@
+"""The `vedette` command: arguments in, text or JSON out, and no logic of its own."""

@@ -1,0 +1,176 @@
+"""Each command calls the API, prints the result and returns the exit status."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+from vedette import api
+from vedette.archive.store import archive_folder
+from vedette.cli.output import count, figure, print_json, print_table, printable, progress_bar
+from vedette.cli.reports import print_coverage, print_coverage_summary, print_incidents
+
+SCAN_SHOWS_INCIDENTS = 20
+SCAN_SHOWS_CANDIDATES = 3
+
+
+def scan(arguments: Namespace) -> int:
+    api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)  # Fail before the long part.
+    with progress_bar() as show:
+        report = api.scan(
+            arguments.paths,
+            archive=arguments.archive,
+            camera=arguments.camera,
+            zone=arguments.zone,
+            gate=arguments.gate,
+            precision=arguments.precision,
+            on_progress=show,
+        )
+        if not arguments.json:
+            show(api.Progress("Ranking incidents"))
+            files = [entry.file for entry in report.coverage]
+            where = {"archive": arguments.archive, "kinds_file": arguments.kinds, "files": files}
+            found = api.incidents(**where)
+            best = found or api.incidents(**where, include_weak=True, limit=SCAN_SHOWS_CANDIDATES)
+    if arguments.json:
+        print_json(report.coverage)
+        return 1 if report.refused else 0
+    print(f"{count(len(found), 'incident')} in what was read." + " The closest:" * (best != found))
+    if best:
+        print_incidents(best[:SCAN_SHOWS_INCIDENTS])
+    if len(found) > SCAN_SHOWS_INCIDENTS:
+        print(f"`vedette incidents` lists the other {len(found) - SCAN_SHOWS_INCIDENTS:,}.")
+    print()
+    print_coverage_summary(report.coverage)
+    print(
+        f"Read {count(len(report.read), 'file')} in {report.elapsed_s:.1f} s ({report.precision}); "
+        f"{len(report.coverage) - len(report.read):,} not read again, {len(report.moved):,} moved, "
+        f"{count(len(report.sidecars), 'sidecar file')} passed over."
+    )
+    print(f"Archive: {printable(archive_folder(arguments.archive))}")
+    return 1 if report.refused else 0
+
+
+def incidents(arguments: Namespace) -> int:
+    found = api.incidents(
+        archive=arguments.archive,
+        kind=arguments.kind,
+        camera=arguments.camera,
+        since=arguments.since,
+        until=arguments.until,
+        include_weak=arguments.all,
+        threshold=arguments.threshold,
+        limit=arguments.limit,
+        kinds_file=arguments.kinds,
+    )
+    if arguments.json:
+        print_json(found)
+    elif found:
+        print_incidents(found)
+    else:
+        print("No incident in what was read." + " --all adds weaker ones." * (not arguments.all))
+    entries = api.coverage(archive=arguments.archive, camera=arguments.camera)
+    if unread := sum(entry.status != "complete" or entry.missing_before_s > 0 for entry in entries):
+        print(
+            f"Footage is unread or missing ({count(unread, 'file')}): see `vedette coverage`.",
+            file=sys.stderr,
+        )
+    return 0
+
+
+def coverage(arguments: Namespace) -> int:
+    entries = api.coverage(archive=arguments.archive, camera=arguments.camera)
+    if arguments.json:
+        print_json(entries)
+    else:
+        print_coverage(entries)
+        print()
+        print_coverage_summary(entries)
+    return 0
+
+
+def cameras(arguments: Namespace) -> int:
+    settings = {
+        "zone": arguments.zone,
+        "clock_error_s": arguments.clock_error,
+        "aspect": arguments.aspect,
+        "fps": arguments.fps,
+    }
+    if arguments.name:
+        listed = [api.set_camera(arguments.name, archive=arguments.archive, **settings)]
+    elif any(value is not None for value in settings.values()):
+        raise api.UsageError("name the camera to change; `vedette cameras` lists them")
+    else:
+        listed = api.cameras(archive=arguments.archive)
+    if arguments.json:
+        print_json(listed)
+        return 0
+    print_table(
+        ["camera", "zone", "clock error", "aspect", "fps"],
+        [
+            [c.name, c.zone, f"{c.clock_error_s:+g} s", figure(c.aspect, 2), figure(c.fps, 2)]
+            for c in listed
+        ],
+    )
+    if arguments.aspect is not None or arguments.fps is not None:
+        print("Scan this camera's footage again to apply the change.", file=sys.stderr)
+    return 0
+
+
+def kinds(arguments: Namespace) -> int:
+    listed = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)
+    if arguments.json:
+        print_json(listed)
+        return 0
+    print_table(
+        ["kind", "threshold", "motion", "measured", "looks like"],
+        [
+            [k.name, k.threshold, k.motion, "yes" if k.measured else "no", "; ".join(k.looks_like)]
+            for k in listed
+        ],
+    )
+    own_file = arguments.kinds or archive_folder(arguments.archive) / "kinds.toml"
+    print(f"\nAdd your own in {printable(own_file)}")
+    return 0
+
+
+def evaluate(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        result = api.evaluate_incidents(
+            arguments.data,
+            kinds_file=arguments.kinds,
+            gate=arguments.gate,
+            precision=arguments.precision,
+            on_progress=show,
+        )
+    if arguments.json:
+        print_json([result])
+        return 0
+    print_table(
+        ["kind", "clips", "AUC", "95% interval", "threshold", "recall", "false alarms"],
+        [
+            [
+                name,
+                kind.clips,
+                figure(kind.auc),
+                " to ".join(map(figure, kind.auc_interval or [None])),
+                kind.threshold,
+                figure(kind.recall, 2),
+                kind.false_alarms,
+            ]
+            for name, kind in result.kinds.items()
+        ],
+    )
+    per_hour = figure(result.false_alarms_per_hour, 0)
+    print(f"\n{per_hour} false alarms an hour, in {result.normal_s:.0f} s of normal footage.")
+    print(f"Protocol: {result.protocol}.")
+    return 0
+
+
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
+    "scan": scan,
+    "incidents": incidents,
+    "coverage": coverage,
+    "cameras": cameras,
+    "kinds": kinds,
+    "eval": evaluate,
+}

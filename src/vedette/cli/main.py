@@ -1,0 +1,31 @@
+"""The entry point, and what each exit status means."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from vedette.cli.arguments import build_parser
+from vedette.errors import UsageError, VedetteError
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    # Imported late, so that --help and wrong calls answer at once.
+    from vedette.cli.commands import COMMANDS
+    from vedette.cli.output import printable
+
+    try:
+        status = COMMANDS[arguments.command](arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # As with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (VedetteError, OSError) as error:
+        print("vedette:", *map(printable, str(error).splitlines()), file=sys.stderr)
+        return WRONG_CALL if isinstance(error, UsageError) else FAILED
+    except KeyboardInterrupt:
+        print("vedette: stopped; run the same command again to go on", file=sys.stderr)
+        return INTERRUPTED

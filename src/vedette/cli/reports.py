@@ -1,0 +1,85 @@
+"""Incidents and coverage as a person reads them."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from vedette.api import Coverage, Incident
+from vedette.cli.output import clock, count, print_table, printable
+
+
+def print_incidents(incidents: Sequence[Incident]) -> None:
+    print_table(
+        ["score", "kind", "time", "camera", "from", "to", "file"],
+        [
+            [
+                f"{incident.score:.2f}" if incident.alert else f"({incident.score:.2f})",
+                incident.kind + ("" if incident.measured else "*"),
+                _wall_time(incident.start, incident.time_source),
+                incident.camera,
+                clock(incident.start_s),
+                clock(incident.end_s),
+                _short(incident.file),
+            ]
+            for incident in incidents
+        ],
+    )
+    if not all(incident.alert for incident in incidents):
+        print("( ) Below the kind's threshold.")
+    if not all(incident.measured for incident in incidents):
+        print("* The accuracy of this kind has not been measured.")
+    if any(incident.time_source == "modified" for incident in incidents):
+        print("~ Only an estimate, from when the file was last modified.")
+
+
+def print_coverage(entries: Sequence[Coverage]) -> None:
+    print_table(
+        ["status", "camera", "start", "time from", "length", "active", "file"],
+        [
+            [
+                entry.status,
+                entry.camera,
+                _wall_time(entry.start, entry.time_source),
+                entry.time_source,
+                "-" if entry.duration_s is None else clock(entry.duration_s),
+                "-" if entry.duration_s is None else clock(entry.active_s),
+                _short(entry.file),
+            ]
+            for entry in entries
+        ],
+    )
+
+
+def print_coverage_summary(entries: Sequence[Coverage]) -> None:
+    """The totals, then everything that was not read, with its cause."""
+    cameras = {entry.camera for entry in entries}
+    statuses = Counter(entry.status for entry in entries)
+    length = clock(sum(entry.duration_s or 0 for entry in entries))
+    active = clock(sum(entry.active_s for entry in entries))
+    print(
+        f"{count(len(entries), 'recording')} from {count(len(cameras), 'camera')}"
+        f", {length} long, {active} active: {statuses['complete']:,} complete, "
+        f"{statuses['partial']:,} partial, {statuses['refused']:,} refused."
+    )
+    for entry in entries:
+        name = _short(entry.file)
+        if entry.missing_before_s:
+            missing = clock(entry.missing_before_s)
+            print(printable(f"  missing  {entry.camera}: no footage for {missing} before {name}"))
+        if entry.status == "refused":
+            print(printable(f"  refused  {name}: {entry.reason}"))
+        for gap in entry.gaps:
+            end = "the end" if gap.end_s is None else clock(gap.end_s)
+            print(printable(f"  gap      {name}, {clock(gap.start_s)} to {end}: {gap.cause}"))
+        for note in entry.notes:
+            print(printable(f"  note     {name}: {note}"))
+
+
+def _wall_time(time: datetime, source: str) -> str:
+    return f"{'~' if source == 'modified' else ''}{time:%Y-%m-%d %H:%M:%S %Z}"
+
+
+def _short(path: Path) -> str:
+    return min(str(path), os.path.relpath(path), key=len)

@@ -1,0 +1,71 @@
+"""Read the small CSV files that users write, as spreadsheets really save them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vedette.errors import UsageError
+
+SEPARATORS = ",;\t|"
+MAX_BYTES = 100_000_000
+MAX_TITLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str  # The file and line, for messages.
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        if not self.cells[column]:
+            raise UsageError(f"{self.where}: {column} is empty")
+        return self.cells[column]
+
+
+def label_name(text: str) -> str:
+    """Names match whatever their case, and with spaces, hyphens or underscores."""
+    return "_".join(text.casefold().replace("-", " ").split())
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise UsageError(f"{path} is past the limit of {max_bytes:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
+    """The rows below the first line that names all of `columns`, in any case and order."""
+    text = read_text(path)
+    try:
+        for separator in SEPARATORS:
+            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            for _, cells in zip(range(MAX_TITLE_ROWS), reader, strict=False):
+                header = _as_header(cells)
+                if set(columns) <= set(header):
+                    lines = ((f"{path}, line {reader.line_num}", cells) for cells in reader)
+                    return [
+                        _row(where, header, cells, columns)
+                        for where, cells in lines
+                        if any(cell.strip() for cell in cells) and _as_header(cells) != header
+                    ]
+    except csv.Error as error:
+        raise UsageError(f"{path} is not a CSV file: {error}") from error
+    raise UsageError(f"{path} needs a header with the columns {', '.join(columns)}")
+
+
+def _as_header(cells: list[str]) -> list[str]:
+    return [label_name(cell) for cell in cells]
+
+
+def _row(where: str, header: list[str], cells: list[str], columns: Sequence[str]) -> Row:
+    if any(cell.strip() for cell in cells[len(header) :]):
+        raise UsageError(f"{where} has more cells than the header; quote a cell with a separator")
+    cells = [*cells, *[""] * len(header)]
+    return Row(where, {column: cells[header.index(column)].strip() for column in columns})

@@ -1,0 +1,1 @@
+"""Pictures to moments: activity, regions and their embeddings."""

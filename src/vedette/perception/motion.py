@@ -1,0 +1,48 @@
+"""How a region moves, from optical flow. The clip encoder mostly sees how it looks."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from vedette.boxes import Box
+from vedette.video.picture import Picture
+
+FLOW_SIDE = 96
+MIN_SPEED = 0.05
+
+
+class Motion(NamedTuple):
+    """Speeds are in sides of the region a second, so they do not depend on distance."""
+
+    speed: float = 0.0  # Of the fastest twentieth of the region.
+    downward: float = 0.0  # Its highest downward speed that lasts a third of a second.
+    erratic: float = 0.0  # From 0 for steady travel to 1 for motion that goes nowhere.
+
+
+def measure_motion(pictures: Sequence[Picture], box: Box) -> Motion:
+    distinct = list(dict.fromkeys(pictures))
+    crops = [picture.grey_crop(box, FLOW_SIDE, FLOW_SIDE) for picture in distinct]
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    solver.setFinestScale(1)
+    steps = [
+        solver.calc(before, after, None)[::2, ::2].reshape(-1, 2)  # type: ignore[call-overload]
+        / (FLOW_SIDE * max(second.time_s - first.time_s, 0.01))
+        for (first, before), (second, after) in pairwise(zip(distinct, crops, strict=True))
+    ]
+    if not steps:
+        return Motion()
+    flow = np.stack(steps).transpose(2, 0, 1).copy()  # (x or y, step, pixel)
+    flow -= np.median(flow[:, :, ::5], axis=2, keepdims=True)  # The camera's own shake.
+    speed = np.hypot(*flow)
+    downward = np.convolve(np.percentile(flow[1], 95, axis=1), np.ones(3) / 3, "same").max()
+    is_moving = speed > MIN_SPEED
+    travelled = (speed * is_moving).sum()
+    displaced = np.hypot(*(flow * is_moving).sum(axis=1)).sum()
+    return Motion(
+        speed=float(np.percentile(speed, 95)),
+        downward=max(float(downward), 0.0),
+        erratic=max(float(1 - displaced / travelled), 0.0) if travelled else 0.0,
+    )

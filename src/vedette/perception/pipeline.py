@@ -1,0 +1,57 @@
+"""The whole of perception, as a function from files to results. It stores nothing."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from vedette.perception.encoder import ClipEncoder
+from vedette.perception.moments import Moments, PendingMoment, start_moments
+from vedette.perception.timeline import Job, Mark, read_windows
+from vedette.spans import Span
+
+# Waiting moments keep the encoder busy while the decoder works through idle footage.
+MAX_WAITING_MOMENTS = 64
+
+
+@dataclass(frozen=True)
+class Result:
+    """What was found in `mark.job` since the result before."""
+
+    mark: Mark
+    moments: Moments
+    thumbnails: list[bytes]
+    active: list[Span]
+
+
+@dataclass(frozen=True)
+class _PendingResult:
+    mark: Mark
+    moments: list[PendingMoment]
+    active: list[Span]
+
+    def is_ready(self) -> bool:
+        return all(moment.vector.done() for moment in self.moments)
+
+    def result(self) -> Result:
+        moments = Moments.join([moment.result() for moment in self.moments])
+        return Result(self.mark, moments, [m.thumbnail for m in self.moments], self.active)
+
+
+def analyse(jobs: Iterable[Job], encoder: ClipEncoder, gate: bool = True) -> Iterator[Result]:
+    """Results in order, one for every second or two of footage. A job's last one is final."""
+    waiting: deque[_PendingResult] = deque()
+    waiting_moments = 0
+    moments: list[PendingMoment] = []
+    active: list[Span] = []
+    for item in read_windows(jobs, gate):
+        if not isinstance(item, Mark):
+            moments += start_moments(item, encoder)
+            active.append(item.active)
+            continue
+        waiting.append(_PendingResult(item, moments, active))
+        waiting_moments += len(moments)
+        moments, active = [], []
+        while waiting and (waiting[0].is_ready() or waiting_moments > MAX_WAITING_MOMENTS):
+            waiting_moments -= len(waiting[0].moments)
+            yield waiting.popleft().result()
+    yield from (pending.result() for pending in waiting)

@@ -1,0 +1,79 @@
+"""Choose the few squares of a window that hold its motion."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from vedette.boxes import Box
+from vedette.perception.change import Change, Patch, find_patches
+
+MAX_REGIONS = 3
+ENERGY_SHARE = 0.7
+# Sides, in parts of the picture's shorter side. A small square is doubled, up to CONTEXT_SIDE,
+# because a fall is only a fall beside the floor.
+SIDES = np.geomspace(0.12, 1.0, 20)
+CONTEXT_SIDE = 0.4
+MARGIN = 1.1
+MIN_SIDE_PIXELS = 96  # Anything smaller is a blur once it is enlarged for the encoder.
+# What a square leaves of its group gets a square of its own only if it is this much of the group.
+MIN_LEFTOVER_SHARE = 0.2
+MIN_LATER_PIXELS = 40
+
+
+@dataclass(frozen=True)
+class Region:
+    box: Box
+    energy: Change  # The window's energy inside the box.
+
+
+def find_regions(window_energy: Change, shorter_side_pixels: int) -> list[Region]:
+    """Squares around separate groups of motion, strongest first, in a picture of the given size."""
+    height, width = window_energy.shape
+    remaining = window_energy.copy()
+    regions: list[Region] = []
+    while len(regions) < MAX_REGIONS and (patches := find_patches(remaining)):
+        group = _strongest_group(remaining, patches)
+        if regions and np.count_nonzero(group) < MIN_LATER_PIXELS:
+            break
+        left, top, side = _square_around(group, MIN_SIDE_PIXELS / shorter_side_pixels)
+        area = np.s_[top : top + side, left : left + side]
+        box = Box(left / width, top / height, (left + side) / width, (top + side) / height)
+        regions.append(Region(box, window_energy[area]))
+        if group[area].sum() > (1 - MIN_LEFTOVER_SHARE) * group.sum():
+            remaining[group > 0] = 0
+        remaining[area] = 0
+    return regions
+
+
+def _strongest_group(energy: Change, patches: list[Patch]) -> Change:
+    """The energy of the strongest patch and of those less than its own height away."""
+    seed = max(patches, key=lambda patch: float(energy[patch.area].sum())).box
+    down = seed.bottom - seed.top
+    across = down * energy.shape[0] / energy.shape[1]
+    near = Box(seed.left - across, seed.top - down, seed.right + across, seed.bottom + down)
+    group = np.zeros_like(energy)
+    for patch in patches:
+        if patch.box.overlaps(near):
+            group[patch.area] = energy[patch.area]
+    return group
+
+
+def _square_around(energy: Change, min_side: float) -> tuple[int, int, int]:
+    """The smallest square with most of the energy, plus its surroundings: left, top and side."""
+    height, width = energy.shape
+    shorter = min(height, width)
+    table = cv2.integral(energy, sdepth=cv2.CV_64F)
+    for side in np.maximum(1, np.round(SIDES * shorter)).astype(int).tolist():
+        rows = table[side:] - table[:-side]
+        sums = rows[:, side:] - rows[:, :-side]
+        if sums.max() >= ENERGY_SHARE * table[-1, -1]:
+            break
+    # Of the squares that are about as good, the middle one centres the motion.
+    corners = np.argwhere(sums >= 0.98 * sums.max())
+    top, left = corners[np.abs(corners - corners.mean(0)).sum(1).argmin()].tolist()
+    with_context = max(MARGIN * side, min(2 * side, CONTEXT_SIDE * shorter), min_side * shorter)
+    grown = min(round(with_context), shorter)
+    left = min(max(left - (grown - side) // 2, 0), width - grown)
+    top = min(max(top - (grown - side) // 2, 0), height - grown)
+    return left, top, grown

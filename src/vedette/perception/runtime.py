@@ -1,0 +1,80 @@
+"""Run networks on OpenVINO. A network is converted once, and kept in the user's cache."""
+
+import os
+import platform
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from vedette.perception.models import cache_folder
+
+# OpenVINO reports usage as it is imported, unless this package of its own is missing.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+Precision = Literal["int8", "float"]
+Array = NDArray[Any]
+# A PyTorch module and example inputs.
+Build = Callable[[], tuple[Any, Sequence[Array]]]
+
+MAX_STREAMS = 8
+
+
+def best_precision() -> Precision:
+    """OpenVINO runs int8 networks in float on Arm, where they would only lose accuracy."""
+    return "int8" if platform.machine().lower() in ("x86_64", "amd64") else "float"
+
+
+class Network:
+    """A compiled network with one output. `name` must change whenever `build`'s result does."""
+
+    def __init__(self, name: str, build: Build, variable_length: bool = False) -> None:
+        folder = cache_folder() / "networks" / f"{name}-openvino{openvino.__version__[:6]}"
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                _convert(build, folder, variable_length)
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        streams = 1 if variable_length else min(cores, MAX_STREAMS)
+        settings: dict[str, object] = {"NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
+        if best_precision() == "float":  # Arm defaults to float16, which can overflow.
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
+        self._compiled = openvino.Core().compile_model(folder / "network.xml", "CPU", settings)
+        self._workers = ThreadPoolExecutor(streams)
+        self._local = threading.local()
+
+    def submit(self, *inputs: Array) -> Future[Array]:
+        """Start on one input, beside whatever the caller does next."""
+        return self._workers.submit(self.run, *inputs)
+
+    def run(self, *inputs: Array) -> Array:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._compiled.create_infer_request()
+        return np.array(self._local.request.infer(inputs, share_inputs=True)[0])
+
+
+def _convert(build: Build, folder: Path, variable_length: bool) -> None:
+    import torch
+
+    module, examples = build()
+    shapes = [
+        ([-1] if variable_length else list(example.shape), openvino.Type(example.dtype))
+        for example in examples
+    ]
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        tensors = tuple(torch.from_numpy(example) for example in examples)
+        network = openvino.convert_model(module.eval(), example_input=tensors, input=shapes)
+    # Renaming comes last, so an interrupted conversion leaves nothing that looks finished.
+    with TemporaryDirectory(dir=folder.parent) as scratch:
+        (finished := Path(scratch, "network")).mkdir()
+        openvino.save_model(network, finished / "network.xml", compress_to_fp16=variable_length)
+        finished.rename(folder)

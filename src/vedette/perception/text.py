@@ -1,0 +1,48 @@
+"""Sentences to X-CLIP vectors."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from vedette.perception.encoder import XCLIP, Vectors
+from vedette.perception.models import cache_folder
+from vedette.perception.runtime import Network
+
+NETWORK = "xclip-b32-text-v1"
+MAX_TOKENS = 77
+
+
+def embed_sentences(sentences: Sequence[str]) -> Vectors:
+    """Unit vectors of shape (len(sentences), 512)."""
+    # Loading the network takes longer than answering most questions, so the vectors are kept.
+    digest = hashlib.sha256(json.dumps([NETWORK, *sentences]).encode()).hexdigest()
+    kept = cache_folder() / "sentences" / f"{digest[:32]}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(kept))
+    tokenizer, network = _load()
+    vectors = np.stack([network.run(np.array(tokenizer.encode(s).ids)) for s in sentences])
+    with suppress(OSError):
+        kept.parent.mkdir(mode=0o700, exist_ok=True)
+        np.save(kept, vectors)
+    return vectors
+
+
+@cache
+def _load() -> tuple[Tokenizer, Network]:
+    network = Network(NETWORK, _build, variable_length=True)
+    tokenizer = Tokenizer.from_file(str(XCLIP.folder() / "tokenizer.json"))
+    tokenizer.enable_truncation(MAX_TOKENS)
+    return tokenizer, network
+
+
+def _build() -> tuple[Any, list[NDArray[Any]]]:
+    from vedette.perception.networks.xclip import TextTower, load_xclip
+
+    return TextTower(load_xclip(XCLIP.folder())), [np.arange(5)]

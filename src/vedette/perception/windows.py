@@ -1,0 +1,124 @@
+"""Cut a timeline's pictures into overlapping windows, and keep those in which something moves."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vedette.perception.change import Change, find_patches, measure_change
+from vedette.perception.clocks import Clocks, could_be_text
+from vedette.spans import Span
+from vedette.video.picture import Picture
+
+SAMPLES_PER_S = 8
+WINDOW_SAMPLES = 2 * SAMPLES_PER_S
+HOP_SAMPLES = SAMPLES_PER_S
+# A window waits this long, in case the file ends and its last window takes its place.
+WAIT_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Window:
+    """Up to two seconds with activity. Times count from the start of the file that it ends in."""
+
+    start_s: float
+    end_s: float
+    pictures: list[Picture]  # Evenly spaced in time, so one picture may stand several times.
+    energy: Change  # How much each pixel changed.
+    active: Span
+    overlaps_only: bool  # Whether the windows before and after it hold all its pictures.
+
+
+@dataclass(frozen=True)
+class _Sample:
+    picture: Picture
+    change: Change | None  # Since the sample before; None if it is the same picture.
+
+
+class WindowCutter:
+    """Takes the pictures of one timeline in order. A picture stands until the next one comes."""
+
+    def __init__(self, clocks: Clocks) -> None:
+        self.moving = False
+        self._clocks = clocks
+        self._samples: deque[_Sample] = deque(maxlen=WINDOW_SAMPLES + WAIT_SAMPLES)
+        self._current: Picture | None = None
+        self._slot = 0  # The next sample, counted from the start of the file.
+        self._last_end_slot = 0
+
+    @property
+    def done_until_s(self) -> float:
+        """Every window that ends by this time has been given."""
+        return max(self._slot - WAIT_SAMPLES, self._last_end_slot) / SAMPLES_PER_S
+
+    def add(self, picture: Picture) -> Iterator[Window]:
+        if self._current is None:
+            self._slot = max(0, math.floor(picture.time_s * SAMPLES_PER_S))
+        yield from self._sample_until(picture.time_s)
+        self._current = picture
+
+    def end_file(self, duration_s: float) -> Iterator[Window]:
+        """Close the file. If another one follows, its first window reaches back into this one."""
+        yield from self._sample_until(duration_s)
+        samples = list(self._samples)[-WINDOW_SAMPLES:]
+        yield from self._window(samples, self._slot, duration_s, overlaps_only=False)
+        self._slot = self._last_end_slot = 0
+
+    def _sample_until(self, time_s: float) -> Iterator[Window]:
+        if self._current is None:
+            return
+        # Sampling mid-slot keeps a frame's rounding errors from moving it to another slot.
+        end_slot = math.ceil(time_s * SAMPLES_PER_S - 0.499)
+        held_until_slot = self._slot + 2 * WINDOW_SAMPLES
+        while self._slot < end_slot:
+            if self._slot == held_until_slot:  # A long gap holds nothing more to see.
+                self._slot = end_slot - 1
+            previous = self._samples[-1].picture if self._samples else self._current
+            is_new = previous is not self._current
+            change = measure_change(previous.grey, self._current.grey) if is_new else None
+            if previous.grey.shape != self._current.grey.shape:
+                # Boxes cannot span a change of the picture's shape.
+                samples = list(self._samples)[-WINDOW_SAMPLES:]
+                yield from self._window(samples, self._slot, self._slot / SAMPLES_PER_S, False)
+                self._samples.clear()
+            self._samples.append(_Sample(self._current, change))
+            self._slot += 1
+            end = self._slot - WAIT_SAMPLES
+            if end > 0 and end % HOP_SAMPLES == 0 and len(self._samples) == self._samples.maxlen:
+                samples = list(self._samples)[:WINDOW_SAMPLES]
+                yield from self._window(samples, end, end / SAMPLES_PER_S, end % WINDOW_SAMPLES > 0)
+
+    def _window(
+        self, samples: list[_Sample], end_slot: int, end_s: float, overlaps_only: bool
+    ) -> Iterator[Window]:
+        self.moving, self._last_end_slot = False, end_slot
+        steps = {n: s.change for n, s in enumerate(samples) if n and s.change is not None}
+        if not steps:
+            return
+        # Comparing the two ends finds what moves too slowly to show from one sample to the next.
+        overall = measure_change(samples[0].picture.grey, samples[-1].picture.grey)
+        changed = np.maximum(np.sum(list(steps.values()), axis=0), overall)
+        energy = np.zeros_like(changed)
+        active_steps: set[int] = set()
+        for patch in find_patches(changed):
+            moved = [n for n, change in steps.items() if change[patch.area].any()]
+            if could_be_text(patch.box):
+                # A clock jumps once a second; a distant person moves from picture to picture.
+                if not any(a in moved and b in moved and b - a < 6 for a, b in pairwise(steps)):
+                    continue
+                self._clocks.rule_out(patch.box)
+                if self._clocks.explain(patch.box):
+                    continue
+            energy[patch.area] = changed[patch.area]
+            active_steps.update(moved or (1, len(samples) - 1))
+        if not active_steps:
+            return
+        self.moving = max(active_steps) >= len(samples) - SAMPLES_PER_S // 2
+        start_s = (end_slot - len(samples)) / SAMPLES_PER_S
+        first_s = start_s + (min(active_steps) - 1) / SAMPLES_PER_S
+        last_s = min(start_s + (max(active_steps) + 1) / SAMPLES_PER_S, end_s)
+        pictures = [sample.picture for sample in samples]
+        yield Window(start_s, end_s, pictures, energy, (first_s, last_s), overlaps_only)

@@ -1,0 +1,1 @@
+"""Recordings to timed pictures. The only package that uses PyAV."""

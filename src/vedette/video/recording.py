@@ -1,0 +1,214 @@
+"""A recording, read as short chunks of packets that can each be decoded or passed over."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Self
+
+import av
+
+from vedette.errors import UnreadableVideoError
+from vedette.spans import Gap, merge_gaps
+from vedette.video.container import moving_streams, open_container
+from vedette.video.decoder import TICKS_PER_SECOND, Decoder, Packet, packet_time_s
+from vedette.video.picture import Picture
+from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
+
+MIN_CHUNK_S = 0.9
+MAX_CHUNK_S = 2.1
+MAX_CHUNK_PACKETS = 1000
+ASSUMED_FPS = 25.0
+MAX_READ_ERRORS = 100
+RAW_FORMATS = ("h264", "hevc", "vvc", "m4v", "mpegvideo", "mjpeg", "mpjpeg", "jpeg_pipe", "obu")
+
+
+@dataclass(eq=False)
+class Chunk:
+    """About two seconds of packets, cut at a keyframe where there is one."""
+
+    recording: "Recording"
+    packets: list[Packet]
+    start_s: float
+    end_s: float
+    is_last: bool
+
+    @property
+    def starts_with_keyframe(self) -> bool:
+        return self.packets[0].is_keyframe
+
+    @cached_property
+    def keyframe(self) -> Picture | None:
+        """The first picture, decoded alone. Finish the decoder's stretch before asking."""
+        if not self.starts_with_keyframe:
+            return None
+        return self.recording.decoder.keyframe(self.packets[0])
+
+    def looks_damaged(self) -> bool:
+        """Whether damage shows without decoding, such as sectors that read as zeros."""
+        return any(
+            packet.is_corrupt or bytes(32) in (bytes(data[:32]), bytes(data[-32:]))
+            for packet in self.packets
+            for data in [memoryview(packet)]
+        )
+
+    def decode(self) -> Iterator[Picture]:
+        return self.recording.decoder.decode(self.packets, self.end_s)
+
+
+class Recording:
+    """One open file. `duration_s`, `gaps` and `notes` grow as it is read.
+
+    `aspect` overrides the picture's shape, and `fps` the rate of a file with no timestamps.
+    """
+
+    def __init__(self, path: Path, aspect: float | None = None, fps: float | None = None) -> None:
+        self.path = path
+        self.duration_s = 0.0
+        self.bytes_read = 0
+        self._container = open_container(path)
+        try:
+            self._stream, *self._other_streams = moving_streams(self._container, path)
+        except UnreadableVideoError:
+            self.close()
+            raise
+        self.decoder = Decoder(self._stream, aspect)
+        self._formats = self._container.format.name.split(",")
+        self._is_raw = self._formats[0] in RAW_FORMATS
+        declared_fps = float(self._stream.codec_context.framerate or 0)
+        if not self._is_raw:
+            declared_fps = float(self._stream.average_rate or declared_fps)
+        is_declared = 0.001 <= declared_fps <= 240
+        self._clock = StreamClock(
+            frame_s=1 / (fps or (declared_fps if is_declared else ASSUMED_FPS)),
+            wrap_s=MPEG_WRAP_S if self._formats[0] in ("mpeg", "mpegts") else None,
+        )
+        if self._is_raw and not fps and not is_declared:
+            self._clock.notes.append(
+                f"no timestamps or frame rate, so {ASSUMED_FPS:g} fps is assumed; "
+                "set the camera's fps if that is wrong"
+            )
+        self._gaps: list[Gap] = []
+        self._packets_read = 0
+        self._last_other_stamp_s = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._container.close()
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return merge_gaps(self._gaps + self._clock.gaps + self.decoder.gaps)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._clock.notes + self.decoder.notes
+
+    @property
+    def tagged_start(self) -> datetime | None:
+        """When the file itself says that it starts: naive if that is the camera's local time."""
+        try:
+            if self._formats == ["dhav"]:  # Dahua's stamps are local time posing as Unix time.
+                return datetime(1970, 1, 1) + timedelta(microseconds=self._container.start_time)
+            tags = {key.lower(): value for key, value in self._container.metadata.items()}
+            start = datetime.fromisoformat(tags["creation_time"])
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+        return start if 2001 <= start.year < 2100 else None  # An unset clock says 1970 or 2000.
+
+    def pictures(self) -> Iterator[Picture]:
+        """Decode every picture, in order."""
+        for chunk in self.chunks():
+            yield from chunk.decode()
+        yield from self.decoder.finish()
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Read the file once, from start to end, without decoding."""
+        packets: list[Packet] = []
+        start_s = 0.0
+        for packet in self._timed_packets():
+            time_s = packet_time_s(packet)
+            length_s = time_s - start_s
+            if packets and (
+                length_s >= (MIN_CHUNK_S if packet.is_keyframe else MAX_CHUNK_S)
+                or (packet.is_keyframe and not packets[0].is_keyframe)
+                or len(packets) >= MAX_CHUNK_PACKETS
+            ):
+                yield Chunk(self, packets, start_s, self.duration_s, is_last=False)
+                packets, start_s = [], time_s
+            packets.append(packet)
+            self.duration_s = max(self.duration_s, time_s + self._clock.frame_s)
+        if not packets:
+            raise UnreadableVideoError("its video stream holds no pictures")
+        self._note_unread_footage()
+        yield Chunk(self, packets, start_s, self.duration_s, is_last=True)
+
+    def _timed_packets(self) -> Iterator[Packet]:
+        """The video's packets, restamped in ticks from the start of the file."""
+        origin_s: float | None = None
+        for packet, following in pairwise(chain(self._packets(), [None])):
+            assert packet is not None
+            stamp_s = self._stamp_s(packet)
+            time_s = self._clock.advance(stamp_s, self._stamp_s(following))
+            if stamp_s is not None and packet.pts is not None:
+                shown_after_s = float(packet.pts * packet.time_base) - stamp_s
+                if 0 < shown_after_s < max(2.0, 16 * self._clock.frame_s):
+                    time_s += shown_after_s
+            if origin_s is None:
+                # An edit list marks a lead-in as hidden, and gives it negative stamps.
+                hidden_s = -float((packet.pts or 0) * packet.time_base) if packet.is_discard else 0
+                origin_s = time_s + max(hidden_s, 0)
+            packet.pts = round((time_s - origin_s) * TICKS_PER_SECOND)
+            packet.dts = None
+            yield packet
+
+    def _stamp_s(self, packet: "Packet | None") -> float | None:
+        if packet is None or self._is_raw:
+            return None
+        stamp = packet.pts if packet.dts is None else packet.dts
+        return None if stamp is None else float(stamp * packet.time_base)
+
+    def _packets(self) -> Iterator[Packet]:
+        for _ in range(MAX_READ_ERRORS):
+            try:
+                for packet in self._container.demux():
+                    self.bytes_read += packet.size
+                    if packet.stream is self._stream and packet.size:
+                        self._packets_read += 1
+                        yield packet
+                    elif packet.pts is not None:
+                        self._last_other_stamp_s = float(packet.pts * packet.time_base)
+            except (av.FFmpegError, IndexError) as error:
+                cause = getattr(error, "strerror", None)
+                if cause:  # IndexError is a stream that PyAV did not know when the file opened.
+                    end_s = self.duration_s + self._clock.frame_s
+                    self._gaps.append(Gap(self.duration_s, end_s, f"read error: {cause}"))
+            else:
+                return
+        self._gaps.append(Gap(self.duration_s, None, "the rest of the file cannot be read"))
+
+    def _note_unread_footage(self) -> None:
+        promised_s = self._promised_s()
+        if promised_s > self.duration_s + max(0.5, 2 * self._clock.frame_s):
+            self._gaps.append(Gap(self.duration_s, promised_s, "the file is cut short"))
+        for stream in self._other_streams:
+            cause = f"video stream {stream.index} was not read; save it as a file of its own"
+            self._gaps.append(Gap(0.0, self.duration_s, cause))
+
+    def _promised_s(self) -> float:
+        """The length in the header, where packets that it promises are missing."""
+        if self._stream.frames > self._packets_read and self._stream.time_base:
+            ticks = self._stream.frames if self._formats == ["avi"] else self._stream.duration
+            return float((ticks or 0) * self._stream.time_base)
+        if "matroska" in self._formats and self._container.duration:
+            end_s = self._container.duration / av.time_base
+            if end_s > self._last_other_stamp_s + 1:  # Sound may outlast the picture.
+                return end_s - max(self._container.start_time or 0, 0) / av.time_base
+        return 0.0
