@@ -41,7 +41,8 @@ def measure_change(before: Pixels, after: Pixels) -> Change:
     levels = cv2.blur(cv2.addWeighted(before, 0.5, after, 0.5, 0), (3, 3))
     by_level = np.argsort(levels[SAMPLE], axis=None, kind="stable")
     sampled_levels = levels[SAMPLE].ravel()[by_level].astype(np.float32)
-    offset, gain = _light_change(sampled_levels, np.asarray(difference)[SAMPLE].ravel()[by_level])
+    sampled_differences = difference[SAMPLE].ravel()[by_level].astype(np.float32)
+    offset, gain = _light_change(sampled_levels, sampled_differences)
     strength = np.abs(difference - levels * np.float32(gain) - np.float32(offset))
 
     noise_sigma = _median(strength[SAMPLE].ravel()) / 0.6745

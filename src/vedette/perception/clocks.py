@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from vedette.boxes import Box
 
-MAX_TEXT_HEIGHT = 0.08
-LEARNING_S = 6.0
+MAX_TEXT_HEIGHT = 0.09
+LEARNING_S, FORGETTING_S = 6.0, 60.0
 # Text in this strip at the top or bottom may change in every frame, as hundredths of a second do.
 EDGE = 0.1
-ROW_TOLERANCE = 0.012
+DIGITS_REACH = 0.04
 
 
 def could_be_text(box: Box) -> bool:
@@ -21,12 +21,15 @@ class _Ticker:
     ticking_s: float = 0.0
     quiet_s: float = 0.0
 
+    def has_stopped(self) -> bool:
+        """Faint digits can go unseen for a while, so a known clock is given longer."""
+        return self.quiet_s >= (FORGETTING_S if self.ticking_s >= LEARNING_S else LEARNING_S)
+
     def is_in_line_with(self, box: Box) -> bool:
-        return (
-            self.box.overlaps(box)
-            and box.top >= self.box.top - ROW_TOLERANCE
-            and box.bottom <= self.box.bottom + ROW_TOLERANCE
-        )
+        """Each tick changes other strokes, and now and then the digits beside them."""
+        off_line = abs(box.top + box.bottom - self.box.top - self.box.bottom) / 2
+        apart = max(box.left - self.box.right, self.box.left - box.right)
+        return could_be_text(box) and off_line < MAX_TEXT_HEIGHT / 2 and apart < DIGITS_REACH
 
 
 class Clocks:
@@ -39,13 +42,13 @@ class Clocks:
         """Learn from the patches that changed over the last `seconds`."""
         unmatched = [box for box in changed if could_be_text(box)]
         for ticker in self._tickers:
-            others = [box for box in unmatched if not ticker.is_in_line_with(box)]
-            if len(others) < len(unmatched):
+            in_line = [box for box in unmatched if ticker.is_in_line_with(box)]
+            if in_line:
                 ticker.ticking_s, ticker.quiet_s = ticker.ticking_s + seconds, 0.0
             else:
                 ticker.quiet_s += seconds
-            unmatched = others
-        self._tickers = [ticker for ticker in self._tickers if ticker.quiet_s < LEARNING_S]
+            unmatched = [box for box in unmatched if box not in in_line]
+        self._tickers = [ticker for ticker in self._tickers if not ticker.has_stopped()]
         self._tickers += [_Ticker(box) for box in unmatched]
 
     def rule_out(self, moving: Box) -> None:

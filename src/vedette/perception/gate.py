@@ -66,7 +66,7 @@ class ActivityGate:
         peak, mean = max(sizes), sum(sizes) / len(sizes)
         earlier = list(self._idle_sizes)
         self._idle_sizes.append((peak, mean))
-        if len(earlier) < 3:
+        if len(earlier) < 2:
             return True
         usual_peak, usual_mean = (median(column) for column in zip(*earlier, strict=True))
         return bool(

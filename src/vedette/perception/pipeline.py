@@ -41,17 +41,30 @@ def analyse(jobs: Iterable[Job], encoder: ClipEncoder, gate: bool = True) -> Ite
     """Results in order, one for every second or two of footage. A job's last one is final."""
     waiting: deque[_PendingResult] = deque()
     waiting_moments = 0
-    moments: list[PendingMoment] = []
-    active: list[Span] = []
-    for item in read_windows(jobs, gate):
-        if not isinstance(item, Mark):
-            moments += start_moments(item, encoder)
-            active.append(item.active)
-            continue
-        waiting.append(_PendingResult(item, moments, active))
-        waiting_moments += len(moments)
-        moments, active = [], []
+    for pending in _start_results(deque(jobs), encoder, gate):
+        waiting.append(pending)
+        waiting_moments += len(pending.moments)
         while waiting and (waiting[0].is_ready() or waiting_moments > MAX_WAITING_MOMENTS):
             waiting_moments -= len(waiting[0].moments)
             yield waiting.popleft().result()
     yield from (pending.result() for pending in waiting)
+
+
+def _start_results(jobs: deque[Job], encoder: ClipEncoder, gate: bool) -> Iterator[_PendingResult]:
+    encoder.load()
+    while jobs:
+        moments: list[PendingMoment] = []
+        active: list[Span] = []
+        try:
+            for item in read_windows(list(jobs), gate):
+                if isinstance(item, Mark):
+                    if item.is_final:
+                        jobs.popleft()
+                    yield _PendingResult(item, moments, active)
+                    moments, active = [], []
+                else:
+                    moments += start_moments(item, encoder)
+                    active.append(item.active)
+        except Exception as error:  # Whatever one file does, the others must still be read.
+            cause = f"an unexpected error stopped its analysis: {error!r}"
+            yield _PendingResult(Mark(jobs.popleft(), 0.0, is_final=True, refusal=cause), [], [])

@@ -46,11 +46,16 @@ class Network:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         streams = 1 if variable_length else min(cores, MAX_STREAMS)
         settings: dict[str, object] = {"NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
+        settings["CACHE_DIR"] = str(folder / "compiled")
         if best_precision() == "float":  # Arm defaults to float16, which can overflow.
             settings["INFERENCE_PRECISION_HINT"] = "f32"
-        self._compiled = openvino.Core().compile_model(folder / "network.xml", "CPU", settings)
-        self._workers = ThreadPoolExecutor(streams)
+        self._workers = ThreadPoolExecutor(streams, initializer=_yield_to_decoding)
         self._local = threading.local()
+        # Compiling on a worker lets decoding start, and OpenVINO's threads take on its priority.
+        compile_model = openvino.Core().compile_model
+        self._compiled = self._workers.submit(
+            compile_model, folder / "network.xml", "CPU", settings
+        )
 
     def submit(self, *inputs: Array) -> Future[Array]:
         """Start on one input, beside whatever the caller does next."""
@@ -58,8 +63,14 @@ class Network:
 
     def run(self, *inputs: Array) -> Array:
         if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
+            self._local.request = self._compiled.result().create_infer_request()
         return np.array(self._local.request.infer(inputs, share_inputs=True)[0])
+
+
+def _yield_to_decoding() -> None:
+    """Inference can wait in its queue and decoding cannot, so decoding gets a core first."""
+    if sys.platform == "linux":  # Only there does this apply to one thread.
+        os.nice(7)
 
 
 def _convert(build: Build, folder: Path, variable_length: bool) -> None:

@@ -110,8 +110,14 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
             for chunk in _from_keyframe_before(recording.chunks(), job.done_until_s - WARM_UP_S):
                 yield (previous := _Piece(job, chunk, continues))
                 continues = True
-        except UnreadableVideoError as error:
-            yield Mark(job, 0.0, is_final=True, refusal=str(error))
+        except Exception as error:
+            # Reading runs a step ahead, so a fault must be charged to its file here.
+            is_known = isinstance(error, UnreadableVideoError)
+            cause = (
+                str(error) if is_known else f"an unexpected error stopped its reading: {error!r}"
+            )
+            previous = None
+            yield Mark(job, 0.0, is_final=True, refusal=cause)
 
 
 def _from_keyframe_before(chunks: Iterator[Chunk], time_s: float) -> Iterator[Chunk]:

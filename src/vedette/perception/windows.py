@@ -18,6 +18,7 @@ WINDOW_SAMPLES = 2 * SAMPLES_PER_S
 HOP_SAMPLES = SAMPLES_PER_S
 # A window waits this long, in case the file ends and its last window takes its place.
 WAIT_SAMPLES = 3
+MIN_STEP_PIXELS = 3
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,14 @@ class _Sample:
     change: Change | None  # Since the sample before; None if it is the same picture.
 
 
+def _shows(change: Change) -> bool:
+    return np.count_nonzero(change) >= MIN_STEP_PIXELS
+
+
 class WindowCutter:
     """Takes the pictures of one timeline in order. A picture stands until the next one comes."""
 
     def __init__(self, clocks: Clocks) -> None:
-        self.moving = False
         self._clocks = clocks
         self._samples: deque[_Sample] = deque(maxlen=WINDOW_SAMPLES + WAIT_SAMPLES)
         self._current: Picture | None = None
@@ -53,6 +57,13 @@ class WindowCutter:
     def done_until_s(self) -> float:
         """Every window that ends by this time has been given."""
         return max(self._slot - WAIT_SAMPLES, self._last_end_slot) / SAMPLES_PER_S
+
+    @property
+    def moving(self) -> bool:
+        """Whether anything but a clock changed in the last few samples."""
+        changes = (s.change for s in list(self._samples)[-WAIT_SAMPLES:] if s.change is not None)
+        patches = (patch for change in changes for patch in find_patches(change))
+        return not all(self._clocks.explain(patch.box) for patch in patches)
 
     def add(self, picture: Picture) -> Iterator[Window]:
         if self._current is None:
@@ -94,7 +105,7 @@ class WindowCutter:
     def _window(
         self, samples: list[_Sample], end_slot: int, end_s: float, overlaps_only: bool
     ) -> Iterator[Window]:
-        self.moving, self._last_end_slot = False, end_slot
+        self._last_end_slot = end_slot
         steps = {n: s.change for n, s in enumerate(samples) if n and s.change is not None}
         if not steps:
             return
@@ -104,7 +115,7 @@ class WindowCutter:
         energy = np.zeros_like(changed)
         active_steps: set[int] = set()
         for patch in find_patches(changed):
-            moved = [n for n, change in steps.items() if change[patch.area].any()]
+            moved = [n for n, change in steps.items() if _shows(change[patch.area])]
             if could_be_text(patch.box):
                 # A clock jumps once a second; a distant person moves from picture to picture.
                 if not any(a in moved and b in moved and b - a < 6 for a, b in pairwise(steps)):
@@ -116,7 +127,6 @@ class WindowCutter:
             active_steps.update(moved or (1, len(samples) - 1))
         if not active_steps:
             return
-        self.moving = max(active_steps) >= len(samples) - SAMPLES_PER_S // 2
         start_s = (end_slot - len(samples)) / SAMPLES_PER_S
         first_s = start_s + (min(active_steps) - 1) / SAMPLES_PER_S
         last_s = min(start_s + (max(active_steps) + 1) / SAMPLES_PER_S, end_s)

@@ -34,7 +34,7 @@ class FoundFiles:
 
 def find_files(paths: Iterable[Path], leave_out: Path | None = None) -> FoundFiles:
     """Walk folders, following links once. A file that is named outright is never a sidecar."""
-    named = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (keeps link names)
+    named = [Path(os.path.abspath(path.expanduser())) for path in paths]  # noqa: PTH100 (keeps link names)
     for path in named:
         if not os.path.lexists(path):
             raise UsageError(f"no such file or folder: {path}")

@@ -1,0 +1,79 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import program
+from media import VEDETTE, run, scene, write_video
+
+import vedette
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_video(tmp_path / "hall" / "20240309_221500.mp4", scene(3, [(0, 3)]))
+
+
+def objects(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_json_has_the_documented_fields_and_a_refusal_exits_1(clip):
+    clip.with_name("empty.mp4").touch()
+    assert run("scan", clip.parent, "--zone", "Asia/Seoul", "--json").returncode == 1
+    read, refused = objects(run("coverage", "--json"))
+    assert read.items() >= {"file": str(clip), "status": "complete", "duration_s": 3}.items()
+    assert (read["gaps"], read["reason"], read["active_s"]) == ([], None, pytest.approx(3, abs=0.3))
+    assert (refused["status"], refused["reason"]) == ("refused", "the file is empty")
+    listing = run("incidents", "--all", "--kind", "fall", "--json")
+    assert objects(listing)[0].keys() >= {"id", "score", "file", "start_s", "end_s", "box"}
+    assert re.fullmatch(r"2024-03-09T22:15:0\d\+09:00", objects(listing)[0]["start"])
+    assert "vedette coverage" in listing.stderr
+
+
+@pytest.mark.parametrize(
+    "call", ["scan nowhere", "incidents", "scan . --zone Mars", "eval incidents nowhere", "fly"]
+)
+def test_a_wrong_call_exits_2_without_a_traceback(call, tmp_path):
+    result = run(*call.split(), cwd=tmp_path)
+    assert result.returncode == 2 and result.stderr and "Traceback" not in result.stderr
+
+
+def test_names_stay_text(clip):
+    name = b"[red]\x1b[2J" + (b"\xff" if sys.platform == "linux" else b"") + b".mp4"
+    odd = clip.rename(clip.with_name(os.fsdecode(name)))
+    result = run("scan", odd.parent)
+    assert result.returncode == 0 and "[red]\\x1b[2J" in run("coverage").stdout
+    assert "\x1b" not in result.stdout + result.stderr
+    assert vedette.coverage()[0].file == odd
+
+
+def imported_by(*arguments):
+    result = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0
+    return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
+def test_help_imports_nothing_heavy():
+    assert not imported_by("--help") & {"numpy", "av", "openvino", "rich"}
+
+
+def test_a_warm_scan_does_not_import_pytorch(clip, tmp_path):
+    vedette.scan(clip, archive=tmp_path / "warming")
+    vedette.incidents(archive=tmp_path / "warming")
+    imported = imported_by("scan", clip)
+    assert "openvino" in imported and not imported & {"torch", "transformers"}
+
+
+def test_a_warm_scan_opens_no_network_socket(clip, tmp_path):
+    vedette.scan(clip, archive=tmp_path / "warming")
+    vedette.incidents(archive=tmp_path / "warming")
+    # Telemetry goes quiet under CI, which would make this prove nothing.
+    environment = {name: value for name, value in os.environ.items() if name != "CI"}
+    (own := tmp_path / "own.toml").write_text(f'[new]\nlooks_like = "number {os.getpid()}"')
+    trace = [program("strace"), "-f", "-e", "trace=socket,execve", "-o", tmp_path / "calls"]
+    subprocess.run([*trace, VEDETTE, "scan", clip, "--kinds", own], env=environment, check=True)
+    calls = (tmp_path / "calls").read_text()
+    assert "execve" in calls and "AF_INET" not in calls

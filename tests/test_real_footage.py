@@ -1,0 +1,46 @@
+"""The product's promises, on the labelled footage in VEDETTE_DATA."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import absent, program
+from media import ffmpeg
+
+import vedette
+
+FALL = "falls/fall/gmdcsa_s2_14.mp4"
+
+
+@pytest.mark.parametrize(("folder", "least_auc"), [("fights", 0.90), ("falls", 0.95)])
+def test_accuracy(data, folder, least_auc):
+    assert vedette.evaluate_incidents(data / folder).auc >= least_auc
+
+
+def test_one_fall_saved_in_every_way_that_recorders_do(data, tmp_path):
+    if not (tool := data.parent / "tools" / "make_recordings.py").exists():
+        absent("tools/make_recordings.py beside VEDETTE_DATA")
+    program("ffmpeg")
+    subprocess.run([sys.executable, tool, data / FALL, tmp_path / "forms"], check=True)
+    expected = json.loads((tmp_path / "forms" / "expected.json").read_text())
+    coverage = {entry.file.name: entry for entry in vedette.scan(tmp_path / "forms").coverage}
+    falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}
+    assert coverage.keys() == expected.keys()
+    assert falls["clean.mp4"].start_s == pytest.approx(3.4, abs=1.5)
+    for name, wanted in expected.items():
+        assert coverage[name].status == wanted["outcome"].replace("same", "complete"), name
+        assert coverage[name].duration_s == pytest.approx(wanted["duration_s"], abs=0.5), name
+        if wanted["outcome"] == "same":
+            assert falls[name].start_s == pytest.approx(falls["clean.mp4"].start_s, abs=1.5), name
+
+
+def test_a_fight_is_found_in_a_corner_of_an_idle_recording(data, tmp_path):
+    inset = "[1]scale=-2:270,setpts=PTS+15/TB[clip];[0][clip]overlay=1200:600:eof_action=pass"
+    idle = ["-f", "lavfi", "-i", "smptehdbars=s=1920x1080:r=10:d=24"]
+    camera = ["-preset", "ultrafast", "-g", 20, "-sc_threshold", 0]
+    clip = data / "fights/fight/fi044.mp4"
+    ffmpeg(*idle, "-i", clip, "-filter_complex", inset, *camera, tmp_path / "inset.mp4")
+    vedette.scan(tmp_path / "inset.mp4")
+    fight = vedette.incidents(kind="fight")[0]
+    assert fight.peak_s == pytest.approx(16, abs=1.5) and fight.box.left > 0.55
