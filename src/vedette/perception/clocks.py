@@ -6,8 +6,9 @@ from vedette.boxes import Box
 
 MAX_TEXT_HEIGHT = 0.09
 LEARNING_S, FORGETTING_S = 6.0, 60.0
-# Text in this strip at the top or bottom may change in every frame, as hundredths of a second do.
-EDGE = 0.1
+# Text in this strip at the top or bottom may change in every frame, as hundredths of a second do,
+# as long as its last digit stays in place.
+EDGE, LAST_DIGIT_TOLERANCE = 0.1, 0.015
 DIGITS_REACH = 0.04
 
 
@@ -20,6 +21,15 @@ class _Ticker:
     box: Box
     ticking_s: float = 0.0
     quiet_s: float = 0.0
+    last_digit_right: float | None = None
+
+    def survives(self, moving: Box) -> bool:
+        if not self.is_in_line_with(moving):
+            return True
+        if moving.bottom > EDGE and moving.top < 1 - EDGE:
+            return False
+        self.last_digit_right = self.last_digit_right or moving.right
+        return abs(moving.right - self.last_digit_right) < LAST_DIGIT_TOLERANCE
 
     def has_stopped(self) -> bool:
         """Faint digits can go unseen for a while, so a known clock is given longer."""
@@ -53,12 +63,7 @@ class Clocks:
 
     def rule_out(self, moving: Box) -> None:
         """Something moves smoothly here, so it is a small or distant thing and no clock."""
-        if moving.bottom > EDGE and moving.top < 1 - EDGE:
-            self._tickers = [
-                ticker
-                for ticker in self._tickers
-                if not (could_be_text(moving) and ticker.box.overlaps(moving))
-            ]
+        self._tickers = [ticker for ticker in self._tickers if ticker.survives(moving)]
 
     def explain(self, box: Box) -> bool:
         """Whether a changed patch is only a clock."""
