@@ -31,7 +31,8 @@ def with_insets(
     for n in range(1, len(clips) + 1):
         place = f"{200 + n * 370 % 1200}:{100 + n * 230 % 700}"
         steps += [
-            f"[{n}]fps=25,trim=duration={longest_s},scale=-2:270,setpts=PTS+{n * SLOT_S + 0.4}/TB[c{n}]",
+            f"[{n}]fps=25,trim=duration={longest_s},scale=-2:270,"
+            f"setpts=PTS+{n * SLOT_S + 0.4}/TB[c{n}]",
             f"[v{n - 1}][c{n}]overlay={place}:eof_action=pass[v{n}]",
         ]
     steps.append(f"[v{len(clips)}]noise=c0s=3:c0f=t")

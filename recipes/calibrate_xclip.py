@@ -54,6 +54,7 @@ def main() -> None:
         if isinstance(module, torch.nn.Linear) and name.startswith(("embed_patch", "layers"))
     ]
     save_file(measure_ranges(tower, layers, examples(Path(sys.argv[1]))), RANGES_FILE)
+    RANGES_FILE.chmod(0o644)
     print(f"Saved the ranges of {len(layers)} layers to {RANGES_FILE}")
 
 

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,3 +31,22 @@ def archive(tmp_path, monkeypatch):
     """Every test has an archive of its own, and never the user's."""
     monkeypatch.setenv("VEDETTE_ARCHIVE", str(tmp_path / "archive"))
     return tmp_path / "archive"
+
+
+@pytest.fixture(scope="session")
+def tool(data):
+    """Runs one of the scripts that come with the labelled footage."""
+
+    def run(name, *arguments):
+        if not (script := data.parent / "tools" / name).exists():
+            absent(f"tools/{name} beside VEDETTE_DATA")
+        subprocess.run([sys.executable, script, *arguments], check=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def ucf_crime(tool, tmp_path_factory):
+    tool("unpack_ucf_crime.py", folder := tmp_path_factory.mktemp("ucf_crime"))
+    yield folder
+    shutil.rmtree(folder)

@@ -34,7 +34,8 @@ def test_json_has_the_documented_fields_and_a_refusal_exits_1(clip):
 
 
 @pytest.mark.parametrize(
-    "call", ["scan nowhere", "incidents", "scan . --zone Mars", "eval incidents nowhere", "fly"]
+    "call",
+    ["scan", "scan nowhere", "incidents", "scan . --zone Mars", "eval incidents nowhere", "fly"],
 )
 def test_a_wrong_call_exits_2_without_a_traceback(call, tmp_path):
     result = run(*call.split(), cwd=tmp_path)

@@ -1,11 +1,9 @@
 """The product's promises, on the labelled footage in VEDETTE_DATA."""
 
 import json
-import subprocess
-import sys
 
 import pytest
-from conftest import absent, program
+from conftest import program
 from media import ffmpeg
 
 import vedette
@@ -18,11 +16,9 @@ def test_accuracy(data, folder, least_auc):
     assert vedette.evaluate_incidents(data / folder).auc >= least_auc
 
 
-def test_one_fall_saved_in_every_way_that_recorders_do(data, tmp_path):
-    if not (tool := data.parent / "tools" / "make_recordings.py").exists():
-        absent("tools/make_recordings.py beside VEDETTE_DATA")
+def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path):
     program("ffmpeg")
-    subprocess.run([sys.executable, tool, data / FALL, tmp_path / "forms"], check=True)
+    tool("make_recordings.py", data / FALL, tmp_path / "forms")
     expected = json.loads((tmp_path / "forms" / "expected.json").read_text())
     coverage = {entry.file.name: entry for entry in vedette.scan(tmp_path / "forms").coverage}
     falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}

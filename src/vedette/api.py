@@ -2,17 +2,24 @@
 
 from vedette.analysis.cameras import cameras, set_camera
 from vedette.analysis.coverage import Coverage, coverage
+from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
 from vedette.analysis.incidents import Incident, incidents
 from vedette.analysis.kinds import Kind, kinds
+from vedette.analysis.models import Model, add_model, models, remove_model
+from vedette.analysis.predict import PredictedSpan, VideoPrediction, predict
 from vedette.analysis.scan import ScanReport, scan
+from vedette.analysis.train import train
+from vedette.analysis.unusual import cameras_warming_up
 from vedette.archive.records import Camera
 from vedette.boxes import Box
 from vedette.errors import UsageError, VedetteError
+from vedette.learning.model_file import ModelInfo
 from vedette.progress import Progress
 from vedette.spans import Gap
 
 __all__ = [
+    "AnomalyEvaluation",
     "Box",
     "Camera",
     "Coverage",
@@ -20,15 +27,26 @@ __all__ = [
     "Incident",
     "IncidentEvaluation",
     "Kind",
+    "Model",
+    "ModelInfo",
+    "PredictedSpan",
     "Progress",
     "ScanReport",
     "UsageError",
     "VedetteError",
+    "VideoPrediction",
+    "add_model",
     "cameras",
+    "cameras_warming_up",
     "coverage",
+    "evaluate_anomaly",
     "evaluate_incidents",
     "incidents",
     "kinds",
+    "models",
+    "predict",
+    "remove_model",
     "scan",
     "set_camera",
+    "train",
 ]

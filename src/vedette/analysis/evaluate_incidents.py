@@ -1,22 +1,21 @@
 """Measure the incidents that `scan` finds against clips that are sorted into folders."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
-from vedette.analysis.kinds import Kind, load_kinds
+from vedette.analysis.kinds import Kind, described_kinds, load_kinds
 from vedette.analysis.runs import find_alerts
 from vedette.analysis.scoring import PromptScorer
 from vedette.archive.store import PathLike
-from vedette.errors import UsageError, VedetteError
+from vedette.errors import UsageError
 from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
 from vedette.learning.metrics import auc_interval, roc_auc
+from vedette.learning.report import start_report
 from vedette.perception.encoder import ClipEncoder
-from vedette.perception.moments import Moments
-from vedette.perception.pipeline import analyse
+from vedette.perception.pipeline import analyse_clips
 from vedette.perception.runtime import Precision
-from vedette.perception.timeline import Job
 from vedette.progress import OnProgress, Progress, no_progress
 
 
@@ -61,11 +60,15 @@ def evaluate_incidents(
     kinds_file: PathLike | None = None,
     gate: bool = True,
     precision: Precision | None = None,
+    out: PathLike | None = None,
     on_progress: OnProgress = no_progress,
 ) -> IncidentEvaluation:
-    """`data` has a folder per kind and `normal/`. With only normal clips, count false alarms."""
+    """`data` has a folder per kind and `normal/`. With only normal clips, count false alarms.
+
+    Predictions and plots are saved in the folder `out`, if it is given.
+    """
     videos = read_folders(Path(data))
-    kinds = load_kinds(Path(kinds_file) if kinds_file else None)
+    kinds = described_kinds(load_kinds(Path(kinds_file) if kinds_file else None))
     labels = {video.label for video in videos} - {NORMAL}
     if unknown := labels - {kind.name for kind in kinds}:
         raise UsageError(
@@ -79,6 +82,8 @@ def evaluate_incidents(
     aucs = [kind.auc for kind in by_kind.values() if kind.auc is not None]
     recalls = [kind.recall for kind in by_kind.values() if kind.recall is not None]
     false_alarms = sum(kind.false_alarms for kind in by_kind.values())
+    if out:
+        _save_report(Path(out), clips, list(by_kind))
     return IncidentEvaluation(
         protocol=(
             f"{len(clips)} clips from {len({clip.source for clip in clips})} sources, each its own "
@@ -103,24 +108,31 @@ def _score_clips(
     on_progress: OnProgress,
 ) -> Iterator[ClipResult]:
     scorer = PromptScorer(kinds)
-    parts: list[Moments] = []
-    done = 0
-    # A job with no camera and no start joins no other, so names give nothing away.
-    for result in analyse([Job(video.path) for video in videos], encoder, gate):
-        video = videos[done]
+    analysed = analyse_clips([video.path for video in videos], encoder, gate)
+    for done, (video, (moments, duration_s)) in enumerate(zip(videos, analysed, strict=True)):
         on_progress(Progress(video.path.name, done, len(videos)))
-        if result.mark.refusal:
-            raise VedetteError(f"{video.path}: {result.mark.refusal}")
-        parts.append(result.moments)
-        if result.mark.is_final:
-            moments = Moments.join(parts)
-            scores, alerts = {}, {}
-            for kind, column in zip(kinds, scorer(moments).T, strict=True):
-                scores[kind.name] = float(column.max(initial=0))
-                alerts[kind.name] = len(find_alerts(moments.facts, column, kind.threshold))
-            duration_s = result.mark.until_s
-            yield ClipResult(video.path, video.label, video.source, duration_s, scores, alerts)
-            parts, done = [], done + 1
+        scores, alerts = {}, {}
+        for kind, column in zip(kinds, scorer(moments).T, strict=True):
+            scores[kind.name] = float(column.max(initial=0))
+            alerts[kind.name] = len(find_alerts(moments.facts, column, kind.threshold))
+        yield ClipResult(video.path, video.label, video.source, duration_s, scores, alerts)
+
+
+def _save_report(folder: Path, clips: Sequence[ClipResult], kinds: Sequence[str]) -> None:
+    from vedette.learning.plots import plot_confusion, plot_roc
+
+    start_report(folder, map(asdict, clips))
+    curves = {}
+    for kind in kinds:
+        tested = [clip for clip in clips if clip.label in (kind, NORMAL)]
+        curves[kind] = ([c.label == kind for c in tested], [c.scores[kind] for c in tested], None)
+    plot_roc(folder / "roc.png", curves)
+    named = [
+        max(filter(c.alerts.get, c.alerts), key=c.scores.__getitem__, default=NORMAL) for c in clips
+    ]
+    plot_confusion(
+        folder / "confusion.png", list(zip([c.label for c in clips], named, strict=True))
+    )
 
 
 def _evaluate_kind(kind: Kind, clips: Sequence[ClipResult]) -> KindEvaluation:

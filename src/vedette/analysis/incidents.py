@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -12,12 +12,11 @@ from vedette.analysis.cameras import matching_cameras
 from vedette.analysis.kinds import Kind, kinds
 from vedette.analysis.periods import When, period
 from vedette.analysis.runs import find_alerts, find_runs
-from vedette.analysis.scoring import PromptScorer
+from vedette.analysis.scorers import Scorers
 from vedette.analysis.timelines import ScoredTimeline, Timeline, score_timeline, timelines
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.boxes import Box
 from vedette.errors import UsageError
-from vedette.learning.tables import label_name
 from vedette.video.origin import TimeSource
 
 # Below a kind's threshold, what scores at least this is still worth listing for review.
@@ -30,7 +29,8 @@ PERIOD_MARGIN_S = 600
 class Incident:
     """`start_s`, `peak_s` and `end_s` count from the start of `file`, and may run past its end.
 
-    `box` and `thumbnail` show the peak. `alert` says whether it reaches its kind's threshold.
+    `box` and `thumbnail` show the peak. `alert` says whether it reaches its kind's threshold,
+    and `model` names the trained model that found it, if one did.
     """
 
     id: str
@@ -38,6 +38,7 @@ class Incident:
     score: float
     alert: bool
     measured: bool
+    model: str | None
     camera: str
     file: Path
     start_s: float
@@ -71,11 +72,11 @@ def incidents(
     """
     if limit is not None and limit < 1:
         raise UsageError(f"the limit must be at least 1, not {limit}")
-    wanted = _choose_kinds(kinds(archive=archive, kinds_file=kinds_file), kind, threshold)
+    known = kinds(archive=archive, kinds_file=kinds_file)
     paths = None if files is None else {Path(path).absolute() for path in files}
     with open_archive(archive) as store, store.transaction(write=False):
         cameras = matching_cameras(camera, store.cameras()) if camera else store.cameras()
-        scorer = PromptScorer(wanted)
+        scorer = Scorers(store, known, kind, threshold)
         found: list[tuple[Incident, tuple[int, int]]] = []
         for timeline in timelines(store):
             start, end = period(since, until, timeline.camera.zone)
@@ -86,7 +87,7 @@ def incidents(
             if scored := score_timeline(store, timeline, scorer):
                 found += [
                     (incident, picture)
-                    for column, each in enumerate(wanted)
+                    for column, each in enumerate(scorer.kinds)
                     for run in _runs(scored, column, each.threshold, include_weak)
                     for incident, picture in [_describe(store, scored, column, each, run)]
                     if incident.end.timestamp() > start and incident.start.timestamp() <= end
@@ -96,20 +97,6 @@ def incidents(
         for incident, picture in found[:limit]:
             store.write_thumbnail(incident.thumbnail, *picture)
         return [incident for incident, _ in found[:limit]]
-
-
-def _choose_kinds(known: list[Kind], name: str | None, threshold: float | None) -> list[Kind]:
-    if threshold is not None and not 0 < threshold <= 1:
-        raise UsageError(f"the threshold must be above 0 and up to 1, not {threshold:g}")
-    chosen = [kind for kind in known if name is None or kind.name == label_name(name)]
-    if not chosen:
-        names = ", ".join(kind.name for kind in known)
-        raise UsageError(
-            f"no kind is called {name!r}; there are: {names}"
-            if known
-            else "every kind is turned off"
-        )
-    return [replace(kind, threshold=threshold or kind.threshold) for kind in chosen]
 
 
 def _near_period(timeline: Timeline, start: float, end: float) -> Timeline:
@@ -126,6 +113,8 @@ def _runs(
     timeline: ScoredTimeline, column: int, threshold: float, include_weak: bool
 ) -> Iterator[list[int]]:
     facts, scores = timeline.facts, timeline.scores[:, column]
+    if np.isnan(scores[0]):  # This kind has nothing to say about this camera yet.
+        return
     alerts = find_alerts(facts, scores, threshold)
     yield from alerts
     if not include_weak:
@@ -164,7 +153,8 @@ def _describe(
     peak_in_file_s = peak["start_s"] - timeline.offsets_s[peak_index]
     identity = f"{peak_record.id} {peak_record.fingerprint} {peak_in_file_s:.2f} {peak['box']}"
     picture_id, incident_id = (
-        hashlib.sha256(text.encode()).hexdigest()[:12] for text in (identity, identity + kind.name)
+        hashlib.sha256(text.encode()).hexdigest()[:12]
+        for text in (identity, f"{identity} {kind.name} {kind.model}")
     )
     incident = Incident(
         id=incident_id,
@@ -172,6 +162,7 @@ def _describe(
         score=round(float(scores.max()), 4),
         alert=bool(scores.max() >= kind.threshold),
         measured=kind.measured,
+        model=kind.model,
         camera=timeline.camera.name,
         file=record.path,
         start_s=round(start_s - offset_s, 2),

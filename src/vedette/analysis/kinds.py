@@ -1,6 +1,7 @@
 """Kinds of incident, described in plain words: the built-in ones and the user's own."""
 
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -14,6 +15,7 @@ from vedette.learning.tables import label_name, read_text
 MotionCue = Literal["any", "erratic", "downward"]
 
 BUILT_IN = Path(__file__).with_name("kinds.toml")
+UNUSUAL = "unusual"
 MEASURED = ("fight", "fall", "crash")
 DEFAULT_THRESHOLD = 0.6
 KEYS = ("looks_like", "unlike", "motion", "threshold", "enabled")
@@ -44,12 +46,18 @@ class Kind:
     motion: MotionCue
     threshold: float
     measured: bool
+    model: str | None = None  # The trained model that scores it, if it is not described in words.
 
 
 def kinds(*, archive: PathLike | None = None, kinds_file: PathLike | None = None) -> list[Kind]:
     """The kinds in use: the built-in ones, changed by `kinds_file` or the archive's kinds.toml."""
     path = Path(kinds_file) if kinds_file else archive_folder(archive) / "kinds.toml"
     return load_kinds(path if kinds_file or path.exists() else None)
+
+
+def described_kinds(known: Sequence[Kind]) -> list[Kind]:
+    """The kinds that sentences describe."""
+    return [kind for kind in known if kind.looks_like]
 
 
 def write_kinds_template(folder: Path) -> None:
@@ -64,6 +72,13 @@ def load_kinds(user_file: Path | None = None) -> list[Kind]:
     found = []
     for name in tables | own:
         table = tables.get(name, {}) | own.get(name, {})
+        if name == UNUSUAL:
+            if table.keys() - {"threshold", "enabled"}:
+                raise UsageError(f"{user_file}: [{name}] takes only threshold and enabled")
+            found += [Kind(name, (), (), "any", table["threshold"], True)] * table.get(
+                "enabled", True
+            )
+            continue
         if not table.get("looks_like"):
             raise UsageError(
                 f'{user_file}: [{name}] needs looks_like = ["a sentence", ...], '

@@ -11,6 +11,13 @@ from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
+from vedette.perception.steps import MAX_REACH_STEPS
+
+BATCH_MOMENTS = 2048
+CONTEXT_S = MAX_REACH_STEPS + 5
+
+# From a camera's moments and their Unix times to scores of shape (moments, kinds).
+Scorer = Callable[[Camera, Moments, NDArray[np.float64]], NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
@@ -41,20 +48,46 @@ def timelines(store: Archive) -> Iterator[Timeline]:
         yield Timeline(cameras[run[0].camera], run)
 
 
-def score_timeline(
-    store: Archive, timeline: Timeline, scorer: Callable[[Moments], NDArray[np.float32]]
-) -> ScoredTimeline | None:
-    """None if it has no moments. Vectors are dropped block by block, so memory stays small."""
-    offsets_s = np.cumsum([0.0] + [record.scanned_s for record in timeline.recordings[:-1]])
-    facts, scores, origins = [], [], []
-    for index, record in enumerate(timeline.recordings):
-        for block_id, moments in store.blocks(record, EXTRACTOR):
-            facts.append(moments.facts.copy())
-            facts[-1]["start_s"] += offsets_s[index]
-            facts[-1]["end_s"] += offsets_s[index]
-            scores.append(scorer(moments))
-            origins.append([(index, block_id, row) for row in range(len(moments))])
+def score_timeline(store: Archive, timeline: Timeline, scorer: Scorer) -> ScoredTimeline | None:
+    """None if it has no moments. Vectors are dropped batch by batch, so memory stays small."""
+    records, camera = timeline.recordings, timeline.camera
+    offsets_s = np.cumsum([0.0] + [record.scanned_s for record in records[:-1]])
+    to_wall_s = np.array([record.wall_time(camera).timestamp() for record in records]) - offsets_s
+    origins = []
+
+    def blocks() -> Iterator[Moments]:
+        for index, record in enumerate(records):
+            for block_id, moments in store.blocks(record, EXTRACTOR):
+                rows = np.arange(len(moments))
+                origins.append(np.stack(np.broadcast_arrays(index, block_id, rows), axis=1))
+                yield moments.shifted(offsets_s[index])
+
+    facts, scores = [], []
+    for batch, wanted in _batches(blocks()):
+        ends_s = batch.facts["end_s"]
+        wall_times_s = ends_s + to_wall_s[np.searchsorted(offsets_s[1:], ends_s)]
+        scores.append(scorer(camera, batch, wall_times_s)[wanted])
+        facts.append(batch.facts[wanted])
     if not facts:
         return None
-    arrays = (np.concatenate(parts) for parts in (facts, scores, origins))
-    return ScoredTimeline(timeline.camera, timeline.recordings, offsets_s, *arrays)
+    arrays = np.concatenate(facts), np.concatenate(scores), np.concatenate(origins)
+    return ScoredTimeline(camera, records, offsets_s, *arrays)
+
+
+def _batches(blocks: Iterator[Moments]) -> Iterator[tuple[Moments, slice]]:
+    """Overlapping batches, each with the rows that have all their context in it."""
+    held: list[Moments] = []
+    count = done = 0
+    for block in blocks:
+        held.append(block)
+        count += len(block)
+        if count - done >= BATCH_MOMENTS:
+            batch = Moments.join(held)
+            ends_s = batch.facts["end_s"]
+            ready = int(np.searchsorted(ends_s, ends_s[-1] - CONTEXT_S))
+            if ready > done:
+                yield batch, slice(done, ready)
+                kept = int(np.searchsorted(ends_s, ends_s[ready] - CONTEXT_S))
+                held, count, done = [batch[kept:]], count - kept, ready - kept
+    if count > done:
+        yield Moments.join(held), slice(done, None)

@@ -101,8 +101,11 @@ class Archive:
             astuple(camera),
         )
 
-    def recordings(self) -> list[StoredRecording]:
-        cursor = self._db.execute("SELECT * FROM recordings ORDER BY id")
+    def recordings(self, camera: str | None = None) -> list[StoredRecording]:
+        where = "" if camera is None else "WHERE camera = :camera"
+        cursor = self._db.execute(
+            f"SELECT * FROM recordings {where} ORDER BY id", {"camera": camera}
+        )
         names = [column[0] for column in cursor.description]
         return [_recording_from(dict(zip(names, row, strict=True))) for row in cursor]
 
@@ -149,13 +152,27 @@ class Archive:
 
     def blocks(self, recording: StoredRecording, extractor: str) -> Iterator[tuple[int, Moments]]:
         """A recording's moments in order, a block at a time, with each block's id."""
-        for block_id, packed_facts, vectors in self._db.execute(
-            "SELECT id, facts, vectors FROM blocks "
-            "WHERE recording_id = ? AND extractor = ? ORDER BY id",
-            (recording.id, extractor),
+        query = "SELECT id, facts, vectors FROM blocks WHERE recording_id = ? AND extractor = ?"
+        for block_id, *packed in self._db.execute(
+            f"{query} ORDER BY id", (recording.id, extractor)
         ):
-            facts = np.frombuffer(packed_facts, FACTS)
-            yield block_id, Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1))
+            yield block_id, _moments_from(*packed)
+
+    def block(self, block_id: int) -> tuple[int, Moments]:
+        """A block's recording id and moments."""
+        query = "SELECT recording_id, facts, vectors FROM blocks WHERE id = ?"
+        recording_id, *packed = self._db.execute(query, [block_id]).fetchone()
+        return recording_id, _moments_from(*packed)
+
+    def block_sizes(self, camera: str, extractor: str) -> dict[int, int]:
+        """How many moments each of a camera's blocks holds."""
+        rows = self._db.execute(
+            "SELECT blocks.id, length(facts) / ? FROM recordings "
+            "JOIN blocks ON recording_id = recordings.id "
+            "WHERE camera = ? AND extractor = ? ORDER BY recordings.id, blocks.id",
+            (FACTS.itemsize, camera, extractor),
+        )
+        return dict(rows)
 
     def write_thumbnail(self, path: Path, block_id: int, row: int) -> None:
         """Copy a moment's JPEG out of the database, unless it is there already."""
@@ -164,6 +181,11 @@ class Archive:
         if not path.exists() or path.stat().st_size != len(jpeg):
             path.parent.mkdir(mode=0o700, exist_ok=True)
             path.write_bytes(jpeg)
+
+
+def _moments_from(packed_facts: bytes, vectors: bytes) -> Moments:
+    facts = np.frombuffer(packed_facts, FACTS)
+    return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1))
 
 
 def _recording_from(row: dict[str, Any]) -> StoredRecording:

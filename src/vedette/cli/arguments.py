@@ -2,6 +2,10 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
+from typing import Any
+
+DATA_HELP = "a folder of videos for each kind, and normal/"
+OTHER_METHODS = "mil, svm, dictionary, autoencoder, nearest or tcnn"
 
 
 def build_parser() -> ArgumentParser:
@@ -10,30 +14,46 @@ def build_parser() -> ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, archive: bool = True) -> ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.add_argument("--json", action="store_true", help="print one JSON object a line")
-        if archive:
-            added.add_argument(
-                "--archive",
-                type=Path,
-                metavar="DIR",
-                help="where results are kept (default: VEDETTE_ARCHIVE, or your data folder)",
-            )
+    def on_archive(name: str, summary: str) -> ArgumentParser:
+        added = _command(commands, name, summary)
+        added.add_argument(
+            "--archive",
+            type=Path,
+            metavar="DIR",
+            help="where results are kept (default: VEDETTE_ARCHIVE, or your data folder)",
+        )
         return added
 
-    _scan(command("scan", "read recordings, and rank the incidents in them"))
-    _incidents(command("incidents", "list incidents, most likely first"))
-    coverage = command("coverage", "show what was read, and every gap and refused file")
+    _scan(on_archive("scan", "read recordings, and rank the incidents in them"))
+    _incidents(on_archive("incidents", "list incidents, most likely first"))
+    coverage = on_archive("coverage", "show what was read, and every gap and refused file")
     coverage.add_argument("--camera", help="only this camera")
-    _cameras(command("cameras", "list cameras, or set one's time zone, clock error or shape"))
-    _kinds_option(command("kinds", "list the kinds of incident, and where to add your own"))
-    _eval(command("eval", "measure accuracy on labelled footage", archive=False))
+    _cameras(on_archive("cameras", "list cameras, or set one's time zone, clock error or shape"))
+    _kinds_option(on_archive("kinds", "list the kinds of incident, and where to add your own"))
+    models = on_archive("models", "list the archive's trained models")
+    models.add_argument("--remove", metavar="NAME", help="stop using this one")
+    _train(_command(commands, "train", "learn from labelled footage"))
+    _eval(commands.add_parser("eval", help="measure accuracy on labelled footage"))
+    _predict(_command(commands, "predict", "run a trained model on videos"))
+    return parser
+
+
+def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     return parser
 
 
 def _scan(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files or folders")
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="files or folders")
+    parser.add_argument(
+        "--model",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="add a trained model; it also scores what is already there, with no decoding",
+    )
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")
     _pipeline_options(parser)
@@ -64,11 +84,63 @@ def _cameras(parser: ArgumentParser) -> None:
     parser.add_argument("--fps", type=float, help="the rate of files that have no timestamps")
 
 
+def _train(parser: ArgumentParser) -> None:
+    parser.add_argument("task", choices=["anomaly"])
+    parser.add_argument("data", type=Path, metavar="DATA", help=DATA_HELP)
+    parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="the model file")
+    _training_options(parser, "context (the default), " + OTHER_METHODS)
+
+
 def _eval(parser: ArgumentParser) -> None:
-    parser.add_argument("task", choices=["incidents"])
-    parser.add_argument("data", type=Path, metavar="DATA", help="a folder per kind, and normal/")
-    _pipeline_options(parser)
-    _kinds_option(parser)
+    tasks = parser.add_subparsers(dest="task", required=True, metavar="TASK")
+    incidents = _command(tasks, "incidents", "measure the kinds that are described in words")
+    _pipeline_options(incidents)
+    _kinds_option(incidents)
+    anomaly = _command(tasks, "anomaly", "measure a model, a method, or else the kind `unusual`")
+    anomaly.add_argument("--model", type=Path, metavar="FILE", help="a trained model to test")
+    _training_options(anomaly, "train and test: context, " + OTHER_METHODS)
+    anomaly.add_argument("--seeds", type=int, default=1, metavar="N", help="repeat with N seeds")
+    for task in (incidents, anomaly):
+        task.add_argument("data", type=Path, metavar="DATA", help=DATA_HELP)
+        task.add_argument(
+            "--out",
+            type=Path,
+            default=Path("vedette-eval"),
+            metavar="DIR",
+            help="where predictions and plots go (default: %(default)s)",
+        )
+
+
+def _predict(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO", help="files or folders")
+    _c3d_option(parser)
+
+
+def _training_options(parser: ArgumentParser, methods: str) -> None:
+    parser.add_argument("--method", metavar="NAME", help=methods)
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        type=setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="change one of the method's settings, such as steps=2000",
+    )
+    _c3d_option(parser)
+
+
+def _c3d_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--c3d-weights", type=Path, metavar="FILE", help="use C3D's features, or start TCNN from it"
+    )
+
+
+def setting(text: str) -> tuple[str, str]:
+    name, value = text.split("=")
+    return name, value
 
 
 def _pipeline_options(parser: ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """The entry point, and what each exit status means."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -13,11 +14,24 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # Imported late, so that --help and wrong calls answer at once.
-    from vedette.cli.commands import COMMANDS
+    from vedette.cli import archive_commands, learning_commands
     from vedette.cli.output import printable
 
+    commands = {
+        "scan": archive_commands.scan,
+        "incidents": archive_commands.incidents,
+        "coverage": archive_commands.coverage,
+        "cameras": archive_commands.cameras,
+        "kinds": archive_commands.kinds,
+        "models": archive_commands.models,
+        "train": learning_commands.train,
+        "eval": learning_commands.evaluate,
+        "predict": learning_commands.predict,
+    }
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = COMMANDS[arguments.command](arguments)
+        status = commands[arguments.command](arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # As with `| head`.

@@ -16,7 +16,9 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
         [
             [
                 f"{incident.score:.2f}" if incident.alert else f"({incident.score:.2f})",
-                incident.kind + ("" if incident.measured else "*"),
+                incident.kind
+                + (f" ({incident.model})" if incident.model else "")
+                + ("" if incident.measured else "*"),
                 _wall_time(incident.start, incident.time_source),
                 incident.camera,
                 clock(incident.start_s),

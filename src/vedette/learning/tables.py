@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from vedette.errors import UsageError
 SEPARATORS = ",;\t|"
 MAX_BYTES = 100_000_000
 MAX_TITLE_ROWS = 20
+SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?\+?(\d*[.,]?\d+(?:[eE][+-]?\d\d?)?)\s*s?")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,20 @@ class Row:
         if not self.cells[column]:
             raise UsageError(f"{self.where}: {column} is empty")
         return self.cells[column]
+
+    def seconds(self, column: str) -> float:
+        """From `75.5`, `75,5`, `75.5 s` or `0:01:15.5`."""
+        text = self[column]
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise UsageError(
+                f"{self.where}: {text} may be a decimal or thousands; use a point or no mark"
+            )
+        if not (match := SECONDS.fullmatch(text)):
+            raise UsageError(f"{self.where}: {column} must be seconds, such as 75.5, not {text!r}")
+        hours, minutes, seconds = (
+            float((part or "0").replace(",", ".")) for part in match.groups()
+        )
+        return hours * 3600 + minutes * 60 + seconds
 
 
 def label_name(text: str) -> str:

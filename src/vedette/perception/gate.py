@@ -10,8 +10,9 @@ from vedette.video.picture import Picture
 from vedette.video.recording import MAX_CHUNK_S, Chunk
 
 # A chunk is decoded if its largest packet, or their mean, is this many times the idle norm.
-PEAK_BURST, MEAN_BURST = 2.0, 1.4
+PEAK_BURST, MEAN_BURST = 1.35, 1.4
 BURST_SLACK_BYTES = 100
+REFINING_PACKETS = 4  # A keyframe and the next few, which sharpen it, vary too much to count.
 
 
 class ActivityGate:
@@ -61,8 +62,10 @@ class ActivityGate:
 
     def _has_burst(self, chunk: Chunk) -> bool:
         """Something that comes and goes between two keyframes still costs the encoder bytes."""
-        sizes = [packet.size for packet in chunk.packets if not packet.is_keyframe]
-        sizes = sizes or [packet.size for packet in chunk.packets]
+        sizes = [packet.size for packet in chunk.packets]
+        sizes = (
+            sizes[REFINING_PACKETS:] if len(sizes) > 2 * REFINING_PACKETS else sizes[1:] or sizes
+        )
         peak, mean = max(sizes), sum(sizes) / len(sizes)
         earlier = list(self._idle_sizes)
         self._idle_sizes.append((peak, mean))

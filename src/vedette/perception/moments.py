@@ -42,6 +42,15 @@ class Moments:
     def __len__(self) -> int:
         return len(self.facts)
 
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Moments":
+        return Moments(self.facts[rows], self.vectors[rows])
+
+    def shifted(self, by_s: float) -> "Moments":
+        facts = self.facts.copy()
+        facts["start_s"] += by_s
+        facts["end_s"] += by_s
+        return Moments(facts, self.vectors)
+
     @classmethod
     def join(cls, parts: Sequence["Moments"]) -> Self:
         return cls(
@@ -67,7 +76,7 @@ def choose_regions(window: Window) -> list[tuple[Region, Motion]]:
     chosen = []
     regions = find_regions(window.energy, window.pictures[0].shorter_side_pixels)
     for rank, region in enumerate(regions):
-        motion = measure_motion(window.pictures, region.box)
+        motion = measure_motion(window.pictures, region.box, window.after_jumps)
         if rank and motion.speed < STILL_SPEED:
             continue
         is_erratic = motion.erratic > AGITATED_ERRATIC and motion.speed >= STILL_SPEED

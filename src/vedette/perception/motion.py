@@ -1,11 +1,12 @@
 """How a region moves, from optical flow. The clip encoder mostly sees how it looks."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from vedette.boxes import Box
 from vedette.video.picture import Picture
@@ -22,7 +23,14 @@ class Motion(NamedTuple):
     erratic: float = 0.0  # From 0 for steady travel to 1 for motion that goes nowhere.
 
 
-def measure_motion(pictures: Sequence[Picture], box: Box) -> Motion:
+def motion_evidence(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Any of a motion's figures on a log scale, with 0 for what is neither calm nor violent."""
+    return np.log((values + np.float32(0.02)) / np.float32(0.3))
+
+
+def measure_motion(
+    pictures: Sequence[Picture], box: Box, after_jumps: Container[Picture] = ()
+) -> Motion:
     distinct = list(dict.fromkeys(pictures))
     crops = [picture.grey_crop(box, FLOW_SIDE, FLOW_SIDE) for picture in distinct]
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -31,6 +39,7 @@ def measure_motion(pictures: Sequence[Picture], box: Box) -> Motion:
         solver.calc(before, after, None)[::2, ::2].reshape(-1, 2)  # type: ignore[call-overload]
         / (FLOW_SIDE * max(second.time_s - first.time_s, 0.01))
         for (first, before), (second, after) in pairwise(zip(distinct, crops, strict=True))
+        if second not in after_jumps
     ]
     if not steps:
         return Motion()

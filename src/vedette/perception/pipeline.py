@@ -1,9 +1,11 @@
 """The whole of perception, as a function from files to results. It stores nothing."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from vedette.errors import VedetteError
 from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments, PendingMoment, start_moments
 from vedette.perception.timeline import Job, Mark, read_windows
@@ -48,6 +50,20 @@ def analyse(jobs: Iterable[Job], encoder: ClipEncoder, gate: bool = True) -> Ite
             waiting_moments -= len(waiting[0].moments)
             yield waiting.popleft().result()
     yield from (pending.result() for pending in waiting)
+
+
+def analyse_clips(
+    paths: Sequence[Path], encoder: ClipEncoder, gate: bool = True
+) -> Iterator[tuple[Moments, float]]:
+    """Each file's moments and length. It is its own camera, so its name gives nothing away."""
+    parts: list[Moments] = []
+    for result in analyse([Job(path) for path in paths], encoder, gate):
+        if result.mark.refusal:
+            raise VedetteError(f"{result.mark.job.path}: {result.mark.refusal}")
+        parts.append(result.moments)
+        if result.mark.is_final:
+            yield Moments.join(parts), result.mark.until_s
+            parts = []
 
 
 def _start_results(jobs: deque[Job], encoder: ClipEncoder, gate: bool) -> Iterator[_PendingResult]:

@@ -39,16 +39,19 @@ class Network:
 
     def __init__(self, name: str, build: Build, variable_length: bool = False) -> None:
         folder = cache_folder() / "networks" / f"{name}-openvino{openvino.__version__[:6]}"
-        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 _convert(build, folder, variable_length)
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         streams = 1 if variable_length else min(cores, MAX_STREAMS)
-        settings: dict[str, object] = {"NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
-        settings["CACHE_DIR"] = str(folder / "compiled")
-        if best_precision() == "float":  # Arm defaults to float16, which can overflow.
-            settings["INFERENCE_PRECISION_HINT"] = "f32"
+        settings = {
+            "NUM_STREAMS": streams,
+            "ENABLE_CPU_PINNING": False,
+            # Left to choose, OpenVINO takes 16 bits on some CPUs, and results vary by machine.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "CACHE_DIR": "" if variable_length else str(folder / "compiled"),
+        }
         self._workers = ThreadPoolExecutor(streams, initializer=_yield_to_decoding)
         self._local = threading.local()
         # Compiling on a worker lets decoding start, and OpenVINO's threads take on its priority.
@@ -78,7 +81,10 @@ def _convert(build: Build, folder: Path, variable_length: bool) -> None:
 
     module, examples = build()
     shapes = [
-        ([-1] if variable_length else list(example.shape), openvino.Type(example.dtype))
+        (
+            [-1 if variable_length else len(example), *example.shape[1:]],
+            openvino.Type(example.dtype),
+        )
         for example in examples
     ]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
@@ -87,5 +93,5 @@ def _convert(build: Build, folder: Path, variable_length: bool) -> None:
     # Renaming comes last, so an interrupted conversion leaves nothing that looks finished.
     with TemporaryDirectory(dir=folder.parent) as scratch:
         (finished := Path(scratch, "network")).mkdir()
-        openvino.save_model(network, finished / "network.xml", compress_to_fp16=variable_length)
+        openvino.save_model(network, finished / "network.xml", compress_to_fp16=False)
         finished.rename(folder)

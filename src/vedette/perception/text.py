@@ -15,7 +15,7 @@ from vedette.perception.encoder import XCLIP, Vectors
 from vedette.perception.models import cache_folder
 from vedette.perception.runtime import Network
 
-NETWORK = "xclip-b32-text-v1"
+NETWORK = "xclip-b32-text-v2"
 MAX_TOKENS = 77
 
 

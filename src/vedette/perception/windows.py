@@ -19,6 +19,9 @@ HOP_SAMPLES = SAMPLES_PER_S
 # A window waits this long, in case the file ends and its last window takes its place.
 WAIT_SAMPLES = 3
 MIN_STEP_PIXELS = 3
+# A light that comes on, or a cut, changes this much more than the steps around it. It is activity,
+# but must not outweigh what really moves.
+JUMP_RATIO, JUMP_WEIGHT = 3.0, 0.02
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Window:
     energy: Change  # How much each pixel changed.
     active: Span
     overlaps_only: bool  # Whether the windows before and after it hold all its pictures.
+    after_jumps: frozenset[Picture]  # Pictures that differ from the one before by a jump.
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,17 @@ class _Sample:
 
 
 def _shows(change: Change) -> bool:
-    return np.count_nonzero(change) >= MIN_STEP_PIXELS
+    return int(np.count_nonzero(change)) >= MIN_STEP_PIXELS
+
+
+def _find_jumps(steps: dict[int, Change]) -> list[int]:
+    totals = [float(step.sum()) for step in steps.values()]
+    return [
+        n
+        for at, n in enumerate(steps)
+        if totals[at]
+        > JUMP_RATIO * max(totals[max(at - 3, 0) : at] + totals[at + 1 : at + 4] or [np.inf])
+    ]
 
 
 class WindowCutter:
@@ -111,7 +125,11 @@ class WindowCutter:
             return
         # Comparing the two ends finds what moves too slowly to show from one sample to the next.
         overall = measure_change(samples[0].picture.grey, samples[-1].picture.grey)
-        changed = np.maximum(np.sum(list(steps.values()), axis=0), overall)
+        jumps = _find_jumps(steps)
+        changed = np.sum(
+            [step * JUMP_WEIGHT if n in jumps else step for n, step in steps.items()], 0
+        )
+        changed = np.maximum(changed, overall * JUMP_WEIGHT if jumps else overall)
         energy = np.zeros_like(changed)
         active_steps: set[int] = set()
         for patch in find_patches(changed):
@@ -131,4 +149,7 @@ class WindowCutter:
         first_s = start_s + (min(active_steps) - 1) / SAMPLES_PER_S
         last_s = min(start_s + (max(active_steps) + 1) / SAMPLES_PER_S, end_s)
         pictures = [sample.picture for sample in samples]
-        yield Window(start_s, end_s, pictures, energy, (first_s, last_s), overlaps_only)
+        after_jumps = frozenset(pictures[n] for n in jumps)
+        yield Window(
+            start_s, end_s, pictures, energy, (first_s, last_s), overlaps_only, after_jumps
+        )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vedette.errors import UsageError
+from vedette.errors import UsageError, VedetteError
 
 # What recorders and their players leave beside footage. Any other file is tried as a video.
 SIDECAR_SUFFIXES = frozenset(
@@ -30,6 +30,10 @@ class FoundFiles:
     sidecars: list[Path] = field(default_factory=list)
     folders: set[Path] = field(default_factory=set)
     unreadable: dict[Path, str] = field(default_factory=dict)
+
+    def raise_if_unreadable(self) -> None:
+        for path, cause in self.unreadable.items():
+            raise VedetteError(f"{path}: {cause}")
 
 
 def find_files(paths: Iterable[Path], leave_out: Path | None = None) -> FoundFiles:

@@ -1,8 +1,7 @@
-"""Each command calls the API, prints the result and returns the exit status."""
+"""The commands on an archive. Each calls the API, prints the result and returns the exit status."""
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 
 from vedette import api
 from vedette.archive.store import archive_folder
@@ -15,6 +14,16 @@ SCAN_SHOWS_CANDIDATES = 3
 
 def scan(arguments: Namespace) -> int:
     api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)  # Fail before the long part.
+    if not arguments.paths and not arguments.model:
+        raise api.UsageError("give the files or folders to scan")
+    for model in arguments.model:
+        api.add_model(model, archive=arguments.archive)
+    if not arguments.paths:
+        where = {"archive": arguments.archive, "kinds_file": arguments.kinds}
+        (print_json if arguments.json else print_incidents)(
+            api.incidents(**where, limit=SCAN_SHOWS_INCIDENTS)
+        )
+        return 0
     with progress_bar() as show:
         report = api.scan(
             arguments.paths,
@@ -69,6 +78,11 @@ def incidents(arguments: Namespace) -> int:
     else:
         print("No incident in what was read." + " --all adds weaker ones." * (not arguments.all))
     entries = api.coverage(archive=arguments.archive, camera=arguments.camera)
+    if (arguments.kind or "").lower() == "unusual":
+        for camera in api.cameras_warming_up(archive=arguments.archive):
+            print(
+                f"{printable(camera)} has not seen enough to know what is unusual.", file=sys.stderr
+            )
     if unread := sum(entry.status != "complete" or entry.missing_before_s > 0 for entry in entries):
         print(
             f"Footage is unread or missing ({count(unread, 'file')}): see `vedette coverage`.",
@@ -133,44 +147,16 @@ def kinds(arguments: Namespace) -> int:
     return 0
 
 
-def evaluate(arguments: Namespace) -> int:
-    with progress_bar() as show:
-        result = api.evaluate_incidents(
-            arguments.data,
-            kinds_file=arguments.kinds,
-            gate=arguments.gate,
-            precision=arguments.precision,
-            on_progress=show,
-        )
+def models(arguments: Namespace) -> int:
+    if arguments.remove:
+        api.remove_model(arguments.remove, archive=arguments.archive)
+    listed = api.models(archive=arguments.archive)
     if arguments.json:
-        print_json([result])
-        return 0
-    print_table(
-        ["kind", "clips", "AUC", "95% interval", "threshold", "recall", "false alarms"],
-        [
-            [
-                name,
-                kind.clips,
-                figure(kind.auc),
-                " to ".join(map(figure, kind.auc_interval or [None])),
-                kind.threshold,
-                figure(kind.recall, 2),
-                kind.false_alarms,
-            ]
-            for name, kind in result.kinds.items()
-        ],
-    )
-    per_hour = figure(result.false_alarms_per_hour, 0)
-    print(f"\n{per_hour} false alarms an hour, in {result.normal_s:.0f} s of normal footage.")
-    print(f"Protocol: {result.protocol}.")
+        print_json(listed)
+    elif listed:
+        print_table(
+            ["model", "method", "kinds"], [[m.name, m.method, ", ".join(m.kinds)] for m in listed]
+        )
+    else:
+        print("No trained model. `vedette scan --model FILE` adds one.")
     return 0
-
-
-COMMANDS: dict[str, Callable[[Namespace], int]] = {
-    "scan": scan,
-    "incidents": incidents,
-    "coverage": coverage,
-    "cameras": cameras,
-    "kinds": kinds,
-    "eval": evaluate,
-}

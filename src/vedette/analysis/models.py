@@ -1,0 +1,102 @@
+"""The trained models that an archive scores its moments with."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.analysis.kinds import Kind
+from vedette.archive.store import PathLike, archive_folder, open_archive
+from vedette.errors import UsageError
+from vedette.learning.anomaly.prediction import THRESHOLD, UNNAMED
+from vedette.learning.model_file import read_info
+from vedette.perception.encoder import EXTRACTOR
+from vedette.perception.moments import Moments
+from vedette.perception.runtime import Network
+from vedette.perception.steps import MAX_REACH_STEPS, STEP_FEATURES, pool_steps, steps_of
+
+SCANNING_METHODS = ("context", "mil", "svm")
+SUFFIX = ".safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    method: str
+    kinds: list[str]
+    file: Path
+
+
+def models(*, archive: PathLike | None = None) -> list[Model]:
+    """The trained models in an archive."""
+    return [
+        _model(path) for path in sorted((archive_folder(archive) / "models").glob(f"*{SUFFIX}"))
+    ]
+
+
+def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
+    """Copy a model in, replacing one of the same name. It scores what is stored at once."""
+    source = Path(file)
+    ModelScorer(_model(source)).check()
+    with open_archive(archive, create=True) as store:
+        target = store.folder / "models" / f"{source.stem}{SUFFIX}"
+        target.parent.mkdir(mode=0o700, exist_ok=True)
+        Path(shutil.copyfile(source, f"{target}.partial")).replace(target)
+    return _model(target)
+
+
+def remove_model(name: str, *, archive: PathLike | None = None) -> None:
+    """Delete the archive's copy of a model, and with it that model's incidents."""
+    files = {path.stem: path for path in (archive_folder(archive) / "models").glob(f"*{SUFFIX}")}
+    if name not in files:
+        raise UsageError(f"no model is called {name!r}; there are: {', '.join(files) or 'none'}")
+    files[name].unlink()
+
+
+def _model(path: Path) -> Model:
+    info = read_info(path)
+    if info.method not in SCANNING_METHODS or info.extractor != EXTRACTOR:
+        raise UsageError(
+            f"{path} ({info.method} on {info.extractor}) cannot score a scan's moments; "
+            f"train {', '.join(SCANNING_METHODS)} on videos, with no C3D weights"
+        )
+    can_name = info.method == "context" or len(info.classes) == 1
+    return Model(path.stem, info.method, info.classes if can_name else [UNNAMED], path)
+
+
+class ModelScorer:
+    """Scores moments by the seconds that they cover, with the network that `eval` measures."""
+
+    def __init__(self, model: Model) -> None:
+        self.kinds = [
+            Kind(name, (), (), "any", THRESHOLD, False, model.name) for name in model.kinds
+        ]
+        self._file = model.file
+        with model.file.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        self._network = Network(f"head-v1-{digest}", self._build, variable_length=True)
+
+    def check(self) -> None:
+        """Fail now if the network does not run, and not at every later question."""
+        self._network.run(np.ones((2, STEP_FEATURES), np.float32))
+
+    def __call__(self, moments: Moments) -> NDArray[np.float32]:
+        """Scores from 0 to 1, of shape (moments, kinds)."""
+        seconds, steps = np.unique(steps_of(moments), return_inverse=True)
+        # An idle stretch that is longer than a model can see across need not be any longer.
+        rows = np.cumsum(np.diff(seconds, prepend=seconds[0]).clip(max=MAX_REACH_STEPS + 1))
+        rows = rows[steps.reshape(-1, 2)]
+        outputs = self._network.run(pool_steps(moments, rows, int(rows.max()) + 1))
+        scores, names = outputs[:, :1], outputs[:, 1:]
+        if names.size:
+            scores = scores * names / names.max(axis=1, keepdims=True)
+        return np.asarray(scores[rows].mean(axis=1))
+
+    def _build(self) -> tuple[Any, list[NDArray[Any]]]:
+        from vedette.learning.anomaly.trained import TrainedModel
+
+        return TrainedModel.load(self._file).network(), [np.ones((5, STEP_FEATURES), np.float32)]

@@ -1,0 +1,136 @@
+"""The commands that learn and measure. Each prints its result and returns the exit status."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from vedette import api
+from vedette.cli.output import clock, figure, print_json, print_table, printable, progress_bar
+
+
+def train(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        info = api.train(
+            arguments.task,
+            arguments.data,
+            out=arguments.out,
+            method=arguments.method,
+            seed=arguments.seed,
+            settings=dict(arguments.settings),
+            c3d_weights=arguments.c3d_weights,
+            on_progress=show,
+        )
+    if arguments.json:
+        print_json([{"file": arguments.out, **vars(info), "trained_on": len(info.trained_on)}])
+        return 0
+    classes = ", ".join(info.classes)
+    print(printable(f"Trained {info.method} on {len(info.trained_on):,} videos, for: {classes}."))
+    if info.validation:
+        auc = info.validation["video_auc"]
+        print(
+            f"Kept step {info.step}, the best on held-out sources (AUC of whole videos: {auc:.3f})."
+        )
+    elif info.step:
+        print("Kept the last step: no sources were held out to choose one.")
+    print(f"Saved {printable(arguments.out)}")
+    return 0
+
+
+def predict(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        found = api.predict(
+            arguments.model, arguments.videos, c3d_weights=arguments.c3d_weights, on_progress=show
+        )
+    if arguments.json:
+        print_json(found)
+        return 0
+    rows = []
+    for video in found:
+        rows += [
+            [figure(span.score, 2), span.label, clock(span.start_s), clock(span.end_s), video.file]
+            for span in video.spans
+        ] or [[figure(video.score, 2), video.label, "", "", video.file]]
+    print_table(["score", "label", "from", "to", "file"], rows)
+    return 0
+
+
+def evaluate(arguments: Namespace) -> int:
+    return (_evaluate_anomaly if arguments.task == "anomaly" else _evaluate_incidents)(arguments)
+
+
+def _evaluate_anomaly(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        result = api.evaluate_anomaly(
+            arguments.data,
+            model=arguments.model,
+            method=arguments.method,
+            seed=arguments.seed,
+            seeds=arguments.seeds,
+            settings=dict(arguments.settings),
+            c3d_weights=arguments.c3d_weights,
+            out=arguments.out,
+            on_progress=show,
+        )
+    if arguments.json:
+        print_json([result])
+        return 0
+    rows = [
+        [
+            n,
+            figure(run.auc),
+            _interval(run.auc_interval),
+            figure(run.false_alarm_rate),
+            figure(run.accuracy),
+        ]
+        for n, run in enumerate(result.runs, 1)
+    ]
+    if len(rows) > 1:
+        names = ("auc", "false_alarm_rate", "accuracy")
+        for title, values in (("mean", vars(result)), ("sd", result.spread)):
+            auc, rate, accuracy = (figure(values.get(name)) for name in names)
+            rows.append([title, auc, "", rate, accuracy])
+    print_table(["run", "AUC", "95% interval", "false-alarm rate", "naming accuracy"], rows)
+    _print_footer(result.protocol, arguments.out)
+    return 0
+
+
+def _evaluate_incidents(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        result = api.evaluate_incidents(
+            arguments.data,
+            kinds_file=arguments.kinds,
+            gate=arguments.gate,
+            precision=arguments.precision,
+            out=arguments.out,
+            on_progress=show,
+        )
+    if arguments.json:
+        print_json([result])
+        return 0
+    print_table(
+        ["kind", "clips", "AUC", "95% interval", "threshold", "recall", "false alarms"],
+        [
+            [
+                name,
+                kind.clips,
+                figure(kind.auc),
+                _interval(kind.auc_interval),
+                kind.threshold,
+                figure(kind.recall, 2),
+                kind.false_alarms,
+            ]
+            for name, kind in result.kinds.items()
+        ],
+    )
+    per_hour = figure(result.false_alarms_per_hour, 0)
+    print(f"\n{per_hour} false alarms an hour, in {result.normal_s:.0f} s of normal footage.")
+    _print_footer(result.protocol, arguments.out)
+    return 0
+
+
+def _interval(ends: tuple[float, float] | None) -> str:
+    return " to ".join(map(figure, ends)) if ends else "-"
+
+
+def _print_footer(protocol: str, out: Path) -> None:
+    print(printable(f"Protocol: {protocol}."))
+    print(f"Predictions and plots: {printable(out)}")

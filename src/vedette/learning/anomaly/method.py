@@ -1,0 +1,58 @@
+"""What every anomaly method provides, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
+
+from vedette.learning.anomaly.prediction import Prediction
+from vedette.learning.features import Extractor
+from vedette.learning.folders import LabelledVideo
+from vedette.learning.loop import History, Run
+from vedette.learning.model_file import ModelInfo, Settings
+from vedette.learning.settings import Options
+from vedette.progress import OnProgress
+
+
+@dataclass(frozen=True)
+class Training:
+    """`prior` is the built-in kinds as linear scorers, and `weights` the user's C3D file."""
+
+    train: list[LabelledVideo]
+    validation: list[LabelledVideo]
+    classes: list[str]
+    settings: Settings
+    extractor: Extractor
+    run: Run
+    prior: NDArray[np.float32] | None = None
+    weights: Path | None = None
+
+
+class Method(ABC):
+    options: ClassVar[Options] = {}
+    reads_pixels = False
+    learns_from_normal_alone = False
+    names_whole_videos = False
+    uses_validation = False
+
+    @abstractmethod
+    def network(self, info: ModelInfo) -> nn.Module:
+        """The untrained network that a model file's weights fit."""
+
+    @abstractmethod
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        """Train, and give the sizes that `network` needs."""
+
+    @abstractmethod
+    def predict(
+        self,
+        network: nn.Module,
+        videos: Sequence[LabelledVideo],
+        extractor: Extractor,
+        on_progress: OnProgress,
+    ) -> Iterator[Prediction]: ...

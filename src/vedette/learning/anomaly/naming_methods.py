@@ -1,0 +1,127 @@
+"""Training for the methods that name a whole video: nearest and tcnn."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vedette.learning.anomaly.c3d_features import (
+    CLIPS_PER_BATCH,
+    as_batch,
+    batches,
+    load_c3d_weights,
+    read_c3d_weights,
+    read_clips,
+)
+from vedette.learning.anomaly.method import Method, Training
+from vedette.learning.anomaly.prediction import Prediction
+from vedette.learning.features import Extractor, cached
+from vedette.learning.folders import LabelledVideo
+from vedette.learning.loop import History, best_device, fit, weights_of
+from vedette.learning.model_file import ModelInfo, Tensors
+from vedette.learning.settings import Number, Options
+from vedette.methods.anomaly import c3d
+from vedette.methods.anomaly.nearest import NearestNeighbour, describe
+from vedette.methods.anomaly.tcnn import TubeCnn
+from vedette.progress import OnProgress, Progress, no_progress
+from vedette.video.frames import duration_s
+
+
+def _named(index: int, score: float) -> Prediction:
+    return Prediction(np.array([score], np.float32), None, np.array([index]))
+
+
+class Nearest(Method):
+    names_whole_videos = True
+
+    def network(self, info: ModelInfo) -> nn.Module:
+        return NearestNeighbour(info.sizes["videos"], info.sizes["inputs"])
+
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        read = training.extractor.read(training.train, training.run.on_progress)
+        videos = torch.stack([describe(torch.from_numpy(features.values)) for features in read])
+        model = NearestNeighbour(*videos.shape)
+        model.videos = videos
+        model.labels = torch.tensor([training.classes.index(v.label) for v in training.train])
+        return History(weights=weights_of(model)), {
+            "videos": len(videos),
+            "inputs": videos.shape[1],
+        }
+
+    def predict(
+        self,
+        network: nn.Module,
+        videos: Sequence[LabelledVideo],
+        extractor: Extractor,
+        on_progress: OnProgress,
+    ) -> Iterator[Prediction]:
+        for features in extractor.read(videos, on_progress):
+            index, similarity = network(torch.from_numpy(features.values).to(best_device()))
+            yield _named(index, min(max(similarity, 0), 1))
+
+
+class Tcnn(Method):
+    options: ClassVar[Options] = {
+        "width": Number(1.0, 0.01, 2),
+        "steps": Number(5000, 1, 10_000_000),
+        "batch": Number(4, 1, 256),
+        "clips": Number(16, 1, 1000),
+        "learning_rate": Number(1e-4, 1e-7, 1),
+    }
+    reads_pixels = names_whole_videos = True
+
+    def network(self, info: ModelInfo) -> nn.Module:
+        return TubeCnn(len(info.classes), info.settings["width"])
+
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        settings, videos = training.settings, training.train
+        model = TubeCnn(len(training.classes), settings["width"])
+        if training.weights:
+            load_c3d_weights(model, read_c3d_weights(training.weights))
+        model.to(best_device())
+
+        def read(chosen: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Tensors]:
+            def compute(paths: list[Path]) -> Iterator[Tensors]:
+                return (_spread_clips(path, settings["clips"]) for path in paths)
+
+            paths = [video.path for video in chosen]
+            return cached(f"c3d-clips-{settings['clips']}", paths, compute, on_progress)
+
+        for _ in read(videos, training.run.on_progress):
+            pass  # Decode everything now, so that a bad file fails before any training.
+
+        def batch_loss(random: np.random.Generator) -> Tensor:
+            chosen = [videos[n] for n in random.integers(len(videos), size=int(settings["batch"]))]
+            logits = [
+                model.name_video([as_batch(kept["clips"])]) for kept in read(chosen, no_progress)
+            ]
+            labels = torch.tensor([training.classes.index(video.label) for video in chosen])
+            return nn.functional.cross_entropy(torch.stack(logits), labels.to(best_device()))
+
+        rate = settings["learning_rate"]
+        optimiser = torch.optim.SGD(model.parameters(), rate, momentum=0.9, weight_decay=5e-4)
+        return fit(model, optimiser, batch_loss, settings["steps"], training.run), {}
+
+    @torch.no_grad()
+    def predict(
+        self,
+        network: nn.Module,
+        videos: Sequence[LabelledVideo],
+        extractor: Extractor,
+        on_progress: OnProgress,
+    ) -> Iterator[Prediction]:
+        assert isinstance(network, TubeCnn)
+        for done, video in enumerate(videos):
+            on_progress(Progress(f"Reading {video.path.name}", done, len(videos)))
+            clips = (pixels for *_, pixels in read_clips(video.path))
+            logits = network.name_video(map(as_batch, batches(clips, CLIPS_PER_BATCH)))
+            yield _named(int(logits.argmax()), float(logits.softmax(0).max()))
+
+
+def _spread_clips(path: Path, most: int) -> Tensors:
+    """Gradients for every clip of a long video would not fit in memory, so training takes some."""
+    every = max(1, int(np.ceil(duration_s(path) * c3d.FPS // c3d.CLIP_FRAMES / most)))
+    return {"clips": np.stack([c for n, (*_, c) in enumerate(read_clips(path)) if n % every == 0])}

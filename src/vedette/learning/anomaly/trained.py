@@ -1,0 +1,152 @@
+"""Train an anomaly model by the name of its method, and run a trained one."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from vedette.errors import UsageError, VedetteError
+from vedette.learning.anomaly.bag_methods import Context, Mil, Svm
+from vedette.learning.anomaly.c3d_features import C3dFeatures
+from vedette.learning.anomaly.data import with_normal_time
+from vedette.learning.anomaly.method import Method, Training
+from vedette.learning.anomaly.naming_methods import Nearest, Tcnn
+from vedette.learning.anomaly.pixel_methods import Autoencoder, Dictionary
+from vedette.learning.anomaly.prediction import UNNAMED, Prediction
+from vedette.learning.features import Extractor, FeatureFiles, ScanFeatures, is_feature_file
+from vedette.learning.folders import NORMAL, LabelledVideo
+from vedette.learning.loop import Run, as_torch, best_device
+from vedette.learning.model_file import ModelInfo, Tensors, read_info, read_weights
+from vedette.learning.settings import choose_settings
+from vedette.learning.splits import hold_out
+from vedette.progress import OnProgress
+from vedette.video.files import fingerprint
+
+METHODS: dict[str, Method] = {
+    "context": Context(),
+    "mil": Mil(),
+    "svm": Svm(),
+    "dictionary": Dictionary(),
+    "autoencoder": Autoencoder(),
+    "nearest": Nearest(),
+    "tcnn": Tcnn(),
+}
+VALIDATION_SHARE = 0.15
+PIXELS = "pixels"
+
+
+def find_method(name: str) -> Method:
+    if name == "unusual":
+        raise UsageError("`unusual` has no model file: it learns from the archive as you scan")
+    if name not in METHODS:
+        raise UsageError(f"no method is called {name!r}; there are: {', '.join(METHODS)}")
+    return METHODS[name]
+
+
+def choose_extractor(method: Method, example: Path, weights: Path | None) -> Extractor:
+    if is_feature_file(example):
+        if method.reads_pixels or weights:
+            raise UsageError(f"this needs videos, and {example.name} holds features")
+        return FeatureFiles(example)
+    return C3dFeatures(weights) if weights and not method.reads_pixels else ScanFeatures()
+
+
+def short_fingerprint(path: Path) -> str:
+    try:
+        return fingerprint(path)[:16]
+    except OSError as error:
+        raise VedetteError(f"{path}: cannot be opened: {error.strerror}") from error
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    info: ModelInfo
+    weights: Tensors
+    stages: dict[int, Tensors]
+
+    @classmethod
+    def load(cls, path: Path) -> "TrainedModel":
+        info = read_info(path)
+        return cls(info, read_weights(path), {at: read_weights(path, at) for at in info.stages})
+
+    @property
+    def method(self) -> Method:
+        return find_method(self.info.method)
+
+    def network(self, stage: int | None = None) -> nn.Module:
+        try:
+            with torch.device("meta"):  # Sizes in a damaged header then allocate nothing.
+                network = self.method.network(self.info)
+            weights = self.weights if stage is None else self.stages[stage]
+            network.load_state_dict(as_torch(weights), assign=True)
+        except (RuntimeError, KeyError, TypeError) as error:
+            raise UsageError("the model file's weights do not fit its description") from error
+        return network.eval()
+
+    def predict(
+        self,
+        videos: Sequence[LabelledVideo],
+        weights: Path | None,
+        on_progress: OnProgress,
+        stage: int | None = None,
+    ) -> Iterator[Prediction]:
+        extractor = choose_extractor(self.method, videos[0].path, weights)
+        if self.info.extractor not in (PIXELS, extractor.name):
+            hint = "; give its C3D file with --c3d-weights" * self.info.extractor.startswith("c3d")
+            raise UsageError(
+                f"the model was trained on {self.info.extractor} features, "
+                f"and cannot score {extractor.name} features{hint}"
+            )
+        network = self.network(stage).to(best_device())
+        return self.method.predict(network, videos, extractor, on_progress)
+
+
+def train_model(
+    videos: Sequence[LabelledVideo],
+    method_name: str,
+    given: Mapping[str, object],
+    run: Run,
+    weights: Path | None = None,
+    prior: NDArray[np.float32] | None = None,
+) -> TrainedModel:
+    method = find_method(method_name)
+    settings = choose_settings(method.options, given)
+    extractor = choose_extractor(method, videos[0].path, weights)
+    labels = sorted({video.label for video in videos})
+    classes = labels if method.names_whole_videos else [c for c in labels if c != NORMAL]
+    if method.learns_from_normal_alone:
+        videos, classes = with_normal_time(videos), [UNNAMED]
+    elif len(labels) < 2 or not (method.names_whole_videos or NORMAL in labels):
+        raise UsageError(f"training needs normal/ and at least one other folder; found {labels}")
+    train, validation = hold_out(videos, VALIDATION_SHARE * method.uses_validation, run.seed)
+    if len({video.label == NORMAL for video in validation}) < 2:
+        train, validation = list(videos), []
+    info = ModelInfo(
+        task="anomaly",
+        method=method_name,
+        classes=classes,
+        extractor=PIXELS if method.reads_pixels else extractor.name,
+        settings=settings,
+        sizes={},
+        seed=run.seed,
+        trained_on=[short_fingerprint(video.path) for video in videos],
+    )
+    recipe = [vars(info), [(v.label, v.source, v.spans) for v in videos], str(weights)]
+    run = replace(run, identity=hashlib.sha256(json.dumps(recipe).encode()).hexdigest())
+    torch.manual_seed(run.seed)
+    training = Training(train, validation, classes, settings, extractor, run, prior, weights)
+    history, sizes = method.fit(training)
+    info = replace(
+        info,
+        sizes=sizes,
+        step=history.step,
+        validation=history.validation,
+        stages=sorted(history.stages),
+    )
+    return TrainedModel(info, history.weights, history.stages)

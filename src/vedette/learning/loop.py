@@ -1,0 +1,137 @@
+"""The one training loop: seeded, resumable, and keeping the step that validates best."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+from torch import Tensor, nn
+
+from vedette.errors import VedetteError
+from vedette.learning.model_file import Tensors, read_header, write_tensors
+from vedette.progress import OnProgress, Progress, no_progress
+
+VALIDATIONS = 20
+SAVE_EVERY_S = 20.0
+STAGE_SHARES = (0.05, 0.25, 0.5)
+MAX_STAGED_PARAMETERS = 5_000_000
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A checkpoint is taken up again only by a run with the same `identity`."""
+
+    seed: int = 0
+    checkpoint: Path | None = None
+    identity: str = ""
+    on_progress: OnProgress = no_progress
+
+
+@dataclass
+class History:
+    """The weights that were kept, and copies from along the way."""
+
+    step: int = 0
+    validation: dict[str, float] = field(default_factory=dict)
+    weights: Tensors = field(default_factory=dict)
+    stages: dict[int, Tensors] = field(default_factory=dict)
+
+
+def weights_of(network: nn.Module) -> Tensors:
+    return {name: t.detach().cpu().numpy().copy() for name, t in network.state_dict().items()}
+
+
+def fit(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    batch_loss: Callable[[np.random.Generator], Tensor],
+    steps: int,
+    run: Run,
+    validate: Callable[[], dict[str, float]] | None = None,
+    decay: bool = False,
+) -> History:
+    """`validate` gives figures by name; the step with the lowest `loss` among them is kept.
+
+    With `decay`, the learning rate falls to zero along half a cosine.
+    """
+    rates = [group["lr"] for group in optimiser.param_groups]
+    is_small = sum(p.numel() for p in network.parameters()) <= MAX_STAGED_PARAMETERS
+    stage_steps = {round(share * steps) for share in STAGE_SHARES} if is_small else set()
+    done, history = _resume(network, optimiser, run)
+    saved_at = time.monotonic()
+    for step in range(done + 1, steps + 1):
+        # Seeding each step afresh makes a resumed run equal to one that was never stopped.
+        random = np.random.default_rng([run.seed, step])
+        torch.manual_seed(int(random.integers(2**63)))
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * (float(1 + np.cos(np.pi * (step - 1) / steps)) / 2 if decay else 1)
+        network.train()
+        optimiser.zero_grad()
+        loss = batch_loss(random)
+        if not loss.isfinite():
+            raise VedetteError(f"training diverged at step {step}; lower learning_rate")
+        loss.backward()
+        optimiser.step()
+        network.eval()
+        if step in stage_steps:
+            history.stages[step] = weights_of(network)
+        if step == steps or (validate and step % max(1, steps // VALIDATIONS) == 0):
+            with torch.no_grad():
+                figures = validate() if validate else {}
+            if figures.get("loss", 0) <= history.validation.get("loss", np.inf):
+                history.step, history.validation = step, figures
+                history.weights = weights_of(network)
+        if run.checkpoint and time.monotonic() - saved_at > SAVE_EVERY_S:
+            _save(run, step, network, optimiser, history)
+            saved_at = time.monotonic()
+        run.on_progress(Progress(f"Training, loss {loss.item():.3f}", step, steps))
+    return history
+
+
+def _save(
+    run: Run, step: int, network: nn.Module, optimiser: torch.optim.Optimizer, history: History
+) -> None:
+    assert run.checkpoint
+    groups: dict[str, Mapping[str, Any]] = {"now": weights_of(network), "best": history.weights}
+    groups |= {f"stage{at}": weights for at, weights in history.stages.items()}
+    for index, state in optimiser.state_dict()["state"].items():
+        groups[f"optimiser{index}"] = {name: t.cpu().numpy() for name, t in state.items()}
+    tensors = {f"{group}/{name}": t for group, named in groups.items() for name, t in named.items()}
+    write_tensors(run.checkpoint, tensors, [run.identity, step, history.step, history.validation])
+
+
+def _resume(network: nn.Module, optimiser: torch.optim.Optimizer, run: Run) -> tuple[int, History]:
+    header = None
+    if run.checkpoint:
+        with suppress(OSError, SafetensorError, KeyError):
+            header = read_header(run.checkpoint)
+    if not run.checkpoint or not header or header[0] != run.identity:
+        return 0, History()
+    _, step, best_step, validation = header
+    groups: dict[str, Tensors] = {}
+    for key, array in load_file(run.checkpoint).items():
+        group, name = key.split("/", 1)
+        groups.setdefault(group, {})[name] = array
+
+    def numbered(prefix: str) -> dict[int, Tensors]:
+        return {int(g.removeprefix(prefix)): t for g, t in groups.items() if g.startswith(prefix)}
+
+    network.load_state_dict(as_torch(groups["now"]))
+    state = {index: as_torch(tensors) for index, tensors in numbered("optimiser").items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    run.on_progress(Progress(f"Resuming from step {step}"))
+    return step, History(best_step, validation, groups.get("best", {}), numbered("stage"))
+
+
+def as_torch(tensors: Tensors) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in tensors.items()}

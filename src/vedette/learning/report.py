@@ -1,0 +1,17 @@
+"""The folder in which `eval` saves its predictions and plots."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+PLOTS = ("confusion.png", "roc.png", "scores.png", "stages.png")
+
+
+def start_report(folder: Path, predictions: Iterable[Mapping[str, object]]) -> Path:
+    """Save the predictions, and remove an earlier report's plots, which would now mislead."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "predictions.jsonl"
+    for name in PLOTS if path.exists() else ():
+        (folder / name).unlink(missing_ok=True)
+    path.write_text("".join(json.dumps(row, default=str) + "\n" for row in predictions))
+    return path

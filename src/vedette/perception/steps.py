@@ -1,0 +1,44 @@
+"""Pool moments into one vector a second, for the models that read sequences."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.perception.encoder import DIMENSIONS
+from vedette.perception.moments import Moments
+from vedette.perception.motion import Motion, motion_evidence
+
+# A step is the mean look of its moments, their strongest motion of each sort, and a 1 that marks
+# it active. An idle step is all zeros.
+MOTION_COLUMNS = {name: DIMENSIONS + n for n, name in enumerate(Motion._fields)}
+ACTIVE_COLUMN = DIMENSIONS + len(MOTION_COLUMNS)
+STEP_FEATURES = ACTIVE_COLUMN + 1
+# Keeps motion from outweighing the look, which has length 1.
+MOTION_SCALE = 0.1
+# No model that a scan runs may look further than this, back or ahead.
+MAX_REACH_STEPS = 31
+SPARE_S = 0.26  # A shorter remainder joins the second before it.
+
+
+def steps_of(moments: Moments) -> NDArray[np.intp]:
+    """(moments, 2): the first and the last second that each moment belongs to."""
+    last = np.maximum(np.ceil(moments.facts["end_s"] - SPARE_S) - 1, 0)
+    first = np.clip(np.round(moments.facts["start_s"]), np.maximum(last - 1, 0), last)
+    return np.stack([first, last], axis=1).astype(np.intp)
+
+
+def pool_steps(moments: Moments, steps: NDArray[np.intp], count: int) -> NDArray[np.float32]:
+    """(count, STEP_FEATURES), where `steps` says which rows each moment goes into."""
+    pooled = np.zeros((count, STEP_FEATURES), np.float32)
+    looks = moments.vectors.astype(np.float32)
+    for rows in steps.T:
+        np.add.at(pooled[:, :DIMENSIONS], rows, looks)
+    active = np.unique(steps)
+    pooled[active, :DIMENSIONS] /= np.linalg.norm(pooled[active], axis=1, keepdims=True)
+    pooled[active, ACTIVE_COLUMN] = MOTION_SCALE
+    for name, column in MOTION_COLUMNS.items():
+        pooled[active, column] = -np.inf
+        for rows in steps.T:
+            np.maximum.at(
+                pooled[:, column], rows, motion_evidence(moments.facts[name]) * MOTION_SCALE
+            )
+    return pooled

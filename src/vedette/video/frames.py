@@ -1,0 +1,47 @@
+"""Whole frames of a recording, for the methods that learn from pixels."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, pairwise
+from pathlib import Path
+
+from vedette.boxes import WHOLE_PICTURE
+from vedette.errors import UnreadableVideoError, VedetteError
+from vedette.video.picture import Pixels
+from vedette.video.recording import Recording
+
+MAX_HOLD_S = 10.0
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Recording]:
+    try:
+        with Recording(path) as recording:
+            yield recording
+    except UnreadableVideoError as error:
+        raise VedetteError(f"{path}: {error}") from error
+
+
+def duration_s(path: Path) -> float:
+    with _opened(path) as recording:
+        return max(chunk.end_s for chunk in recording.chunks())
+
+
+def read_frames(
+    path: Path, width: int, height: int, grey: bool = False, fps: float | None = None
+) -> Iterator[tuple[float, float, Pixels]]:
+    """Each frame's start, end and pixels. With `fps`, pictures are repeated or dropped to fit."""
+    with _opened(path) as recording:
+        for picture, following in pairwise(chain(recording.pictures(), [None])):
+            assert picture is not None
+            start_s = picture.time_s
+            end_s = following.time_s if following else recording.duration_s
+            spans = [(start_s, end_s)]
+            if fps:
+                slots = range(round(start_s * fps), round(min(end_s, start_s + MAX_HOLD_S) * fps))
+                spans = [(slot / fps, (slot + 1) / fps) for slot in slots]
+            if spans:
+                pixels = (picture.grey_crop if grey else picture.crop)(WHOLE_PICTURE, width, height)
+                yield from ((start, end, pixels) for start, end in spans)
+        if not recording.decoder.pictures_decoded:
+            raise UnreadableVideoError("none of its pictures can be decoded")
