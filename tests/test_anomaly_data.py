@@ -10,12 +10,16 @@ from vedette.learning.anomaly import scores
 from vedette.learning.anomaly.data import read_anomaly_data
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.folders import LabelledVideo, read_folders
-from vedette.learning.metrics import roc_auc
+from vedette.learning.metrics import best_threshold, roc_auc
 from vedette.learning.splits import folds, halves, hold_out
 
 
 def test_auc_counts_ties_as_half():
     assert roc_auc([0, 0, 1, 1, 0, 1], [0.1, 0.4, 0.4, 0.8, 0.6, 0.9]) == pytest.approx(5 / 6)
+
+
+def test_the_best_threshold_lies_between_the_classes():
+    assert best_threshold([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.15, 0.3, 0.5, 0.9]) == pytest.approx(0.4)
 
 
 def test_the_false_alarm_rate_counts_normal_videos_frames_above_half():

@@ -148,7 +148,7 @@ def test_a_scan_scores_as_eval_does(videos, giant_model):
     ((moments, _),) = ScanFeatures().moments([video], no_progress)
     by_second = np.array(vedette.predict(giant_model, video.path)[0].scores)
     scorer = ModelScorer(vedette.add_model(giant_model))
-    assert scorer(moments)[:, 0] == pytest.approx(by_second[steps_of(moments)].mean(1), abs=1e-3)
+    assert scorer(moments)[:, 0] == pytest.approx(by_second[steps_of(moments)].max(1), abs=1e-3)
 
 
 def test_batches_and_long_idle_stretches_change_no_score(videos, giant_model, monkeypatch):

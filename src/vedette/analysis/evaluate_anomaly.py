@@ -14,7 +14,7 @@ from vedette.learning.anomaly import scores
 from vedette.learning.anomaly.data import AnomalyData, read_anomaly_data, with_normal_time
 from vedette.learning.anomaly.unusual import predict_unusual
 from vedette.learning.folders import NORMAL, LabelledVideo
-from vedette.learning.model_file import read_info
+from vedette.learning.model_file import read_info, short_fingerprint
 from vedette.perception.encoder import EXTRACTOR
 from vedette.progress import OnProgress, no_progress
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from vedette.learning.anomaly.trained import TrainedModel
 
 MAX_SEEDS = 100
+FAIR_OVERLAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -104,13 +105,10 @@ def evaluate_anomaly(
 def _test_model(
     dataset: AnomalyData, path: Path, weights: Path | None, on_progress: OnProgress
 ) -> tuple[list[Trial], str]:
-    from vedette.learning.anomaly.trained import TrainedModel, short_fingerprint
+    from vedette.learning.anomaly.trained import TrainedModel
 
     model, tested = TrainedModel.load(path), dataset.part("test")
-    how = f"{path.name}, trained with seed {model.info.seed}"
-    trained_on = set(model.info.trained_on)
-    if seen := sum(short_fingerprint(video.path) in trained_on for video in tested):
-        how += f"; NOT A FAIR TEST: {seen} of these videos were in its training data"
+    how = f"{path.name}, trained with seed {model.info.seed}{_overlap(model, tested)}"
     return [_trial(model, tested, weights, on_progress, with_stages=True)], how
 
 
@@ -136,7 +134,17 @@ def _test_method(
             trials.append(_trial(model, tested, weights, on_progress, with_stages=not trials))
     chosen = "the step chosen on validation sources" if model.info.validation else "the last step"
     seeds_text = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
-    return trials, f"{how}; {seeds_text}" + f"; {chosen}" * bool(model.info.step)
+    return trials, f"{how}; {seeds_text}" + f"; {chosen}" * bool(model.info.step) + _overlap(
+        model, tested
+    )
+
+
+def _overlap(model: "TrainedModel", tested: list[LabelledVideo]) -> str:
+    """Published sets hold a few duplicates; more than that is a mistake."""
+    trained_on = set(model.info.trained_on)
+    seen = sum(short_fingerprint(video.path) in trained_on for video in tested)
+    warning = "NOT A FAIR TEST: " * (seen > FAIR_OVERLAP * len(tested))
+    return f"; {warning}{seen} of the test videos are also in its training data" * bool(seen)
 
 
 def _trial(

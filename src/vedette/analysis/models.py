@@ -69,7 +69,7 @@ def _model(path: Path) -> Model:
 
 
 class ModelScorer:
-    """Scores moments by the seconds that they cover, with the network that `eval` measures."""
+    """Scores moments by their better second, with the network that `eval` measures."""
 
     def __init__(self, model: Model) -> None:
         self.kinds = [
@@ -94,7 +94,7 @@ class ModelScorer:
         scores, names = outputs[:, :1], outputs[:, 1:]
         if names.size:
             scores = scores * names / names.max(axis=1, keepdims=True)
-        return np.asarray(scores[rows].mean(axis=1))
+        return np.asarray(scores[rows].max(axis=1))
 
     def _build(self) -> tuple[Any, list[NDArray[Any]]]:
         from vedette.learning.anomaly.trained import TrainedModel

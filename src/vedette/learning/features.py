@@ -1,6 +1,5 @@
 """A video as a sequence of feature vectors: the scan's own, C3D's, or those in a file."""
 
-import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from safetensors.numpy import load_file
 from vedette.errors import UsageError, VedetteError
 from vedette.learning.anomaly.ucf_crime import FEATURE_SUFFIXES, FPS
 from vedette.learning.folders import LabelledVideo
-from vedette.learning.model_file import Tensors, write_tensors
+from vedette.learning.model_file import Tensors, short_fingerprint, write_tensors
 from vedette.methods.anomaly.bags import SEGMENTS, make_bag, segment_of_clips
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
 from vedette.perception.models import cache_folder
@@ -22,7 +21,6 @@ from vedette.perception.moments import FACTS, Moments
 from vedette.perception.pipeline import analyse_clips
 from vedette.perception.steps import SPARE_S, pool_steps, steps_of
 from vedette.progress import OnProgress, Progress
-from vedette.video.files import fingerprint
 
 CLIP_FRAMES = 16
 MAX_FEATURE_BYTES = 2_000_000_000
@@ -70,11 +68,7 @@ def cached(
 
 
 def _version(path: Path) -> str:
-    try:
-        text = f"{fingerprint(path)} {path.stat().st_mtime_ns}"
-    except OSError as error:
-        raise VedetteError(f"{path}: cannot be opened: {error.strerror}") from error
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return f"{short_fingerprint(path)}-{path.stat().st_mtime_ns}"
 
 
 def as_bag(clips: NDArray[np.float32], edges_s: NDArray[np.float64]) -> Features:

@@ -27,6 +27,14 @@ def roc_auc(labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = No
     return None if np.isnan(area) or not len(false_rate) else area
 
 
+def best_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
+    """Where the true positive rate most exceeds the false one, midway between two scores."""
+    false_rate, true_rate = roc_curve(labels, scores)
+    levels = np.concatenate([[1], np.unique(np.asarray(scores, float))[::-1], [0]])
+    best = int(np.argmax(true_rate - false_rate))
+    return float(levels[best : best + 2].mean())
+
+
 def auc_interval(
     labels: ArrayLike, scores: ArrayLike, sources: ArrayLike, weights: ArrayLike = 1
 ) -> tuple[float, float] | None:

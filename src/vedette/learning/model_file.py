@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from vedette.errors import UsageError
+from vedette.errors import UsageError, VedetteError
+from vedette.video.files import fingerprint
 
 FORMAT = 1
 Settings = dict[str, Any]
@@ -36,6 +37,13 @@ class ModelInfo:
     stages: list[int] = field(default_factory=list)
     trained_on: list[str] = field(default_factory=list)
     format: int = FORMAT
+
+
+def short_fingerprint(path: Path) -> str:
+    try:
+        return fingerprint(path)[:16]
+    except OSError as error:
+        raise VedetteError(f"{path}: cannot be opened: {error.strerror}") from error
 
 
 def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], header: object) -> None:

@@ -15,7 +15,7 @@ STEP_FEATURES = ACTIVE_COLUMN + 1
 # Keeps motion from outweighing the look, which has length 1.
 MOTION_SCALE = 0.1
 # No model that a scan runs may look further than this, back or ahead.
-MAX_REACH_STEPS = 31
+MAX_REACH_STEPS = 34
 SPARE_S = 0.26  # A shorter remainder joins the second before it.
 
 

@@ -14,8 +14,8 @@ from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor
 from vedette.learning.folders import NORMAL, LabelledVideo
-from vedette.learning.loop import History, best_device, fit
-from vedette.learning.metrics import roc_auc
+from vedette.learning.loop import History, as_torch, best_device, fit, weights_of
+from vedette.learning.metrics import best_threshold, roc_auc
 from vedette.learning.model_file import ModelInfo
 from vedette.learning.settings import Number, Options
 from vedette.methods.anomaly.bags import SEGMENTS, make_bag
@@ -93,7 +93,7 @@ class BagMethod(Method):
 class Mil(BagMethod):
     options: ClassVar[Options] = {
         "recipe": ("paper", "release"),
-        "steps": Number(1200, 1, MAX_STEPS),
+        "steps": Number(1500, 1, MAX_STEPS),
         "smoothness": Number(CONSTRAINT_WEIGHT, 0, 1),
         "sparsity": Number(CONSTRAINT_WEIGHT, 0, 1),
     }
@@ -186,4 +186,15 @@ class Context(BagMethod):
             validate,
             decay=True,
         )
+        head.load_state_dict(as_torch(history.weights))
+        head.alert_level.fill_(self._alert_level(head, training))
+        history.weights = weights_of(head)
         return history, {"inputs": inputs, "priors": len(prior)}
+
+    def _alert_level(self, head: ContextHead, training: Training) -> float:
+        """The score that best parts the labelled videos by their top steps."""
+        videos = training.train + training.validation
+        predictions = self.predict(head, videos, training.extractor, training.run.on_progress)
+        tops = [prediction.scores.max() for prediction in predictions]
+        level = best_threshold([video.label != NORMAL for video in videos], tops)
+        return min(max(level, 0.05), 0.95)

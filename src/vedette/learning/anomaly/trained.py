@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from vedette.errors import UsageError, VedetteError
+from vedette.errors import UsageError
 from vedette.learning.anomaly.bag_methods import Context, Mil, Svm
 from vedette.learning.anomaly.c3d_features import C3dFeatures
 from vedette.learning.anomaly.data import with_normal_time
@@ -22,11 +22,16 @@ from vedette.learning.anomaly.prediction import UNNAMED, Prediction
 from vedette.learning.features import Extractor, FeatureFiles, ScanFeatures, is_feature_file
 from vedette.learning.folders import NORMAL, LabelledVideo
 from vedette.learning.loop import Run, as_torch, best_device
-from vedette.learning.model_file import ModelInfo, Tensors, read_info, read_weights
+from vedette.learning.model_file import (
+    ModelInfo,
+    Tensors,
+    read_info,
+    read_weights,
+    short_fingerprint,
+)
 from vedette.learning.settings import choose_settings
 from vedette.learning.splits import hold_out
 from vedette.progress import OnProgress
-from vedette.video.files import fingerprint
 
 METHODS: dict[str, Method] = {
     "context": Context(),
@@ -55,13 +60,6 @@ def choose_extractor(method: Method, example: Path, weights: Path | None) -> Ext
             raise UsageError(f"this needs videos, and {example.name} holds features")
         return FeatureFiles(example)
     return C3dFeatures(weights) if weights and not method.reads_pixels else ScanFeatures()
-
-
-def short_fingerprint(path: Path) -> str:
-    try:
-        return fingerprint(path)[:16]
-    except OSError as error:
-        raise VedetteError(f"{path}: cannot be opened: {error.strerror}") from error
 
 
 @dataclass(frozen=True)
