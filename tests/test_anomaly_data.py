@@ -45,7 +45,7 @@ def ucf(tmp_path):
         "Abuse028_x264.mp4  Abuse  165  240  -1  -1  \r\n\r\n"
         "Normal_Videos_003_x264.mp4  Normal  -1  -1  -1  -1  \r\n"
     )
-    (tmp_path / "frame_counts.csv").write_text("video,frames\nAbuse028_x264.mp4,1412\n")
+    (tmp_path / "frame_counts.csv").write_text("video,frames\nAbuse028_x264.mp4,1 412\n")
     return tmp_path
 
 

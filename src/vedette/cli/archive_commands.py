@@ -2,6 +2,8 @@
 
 import sys
 from argparse import Namespace
+from functools import partial
+from pathlib import Path
 
 from vedette import api
 from vedette.archive.store import archive_folder
@@ -19,10 +21,8 @@ def scan(arguments: Namespace) -> int:
     for model in arguments.model:
         api.add_model(model, archive=arguments.archive)
     if not arguments.paths:
-        where = {"archive": arguments.archive, "kinds_file": arguments.kinds}
-        (print_json if arguments.json else print_incidents)(
-            api.incidents(**where, limit=SCAN_SHOWS_INCIDENTS)
-        )
+        if not arguments.json:
+            _print_top_incidents(arguments, files=None)
         return 0
     with progress_bar() as show:
         report = api.scan(
@@ -34,20 +34,10 @@ def scan(arguments: Namespace) -> int:
             precision=arguments.precision,
             on_progress=show,
         )
-        if not arguments.json:
-            show(api.Progress("Ranking incidents"))
-            files = [entry.file for entry in report.coverage]
-            where = {"archive": arguments.archive, "kinds_file": arguments.kinds, "files": files}
-            found = api.incidents(**where)
-            best = found or api.incidents(**where, include_weak=True, limit=SCAN_SHOWS_CANDIDATES)
     if arguments.json:
         print_json(report.coverage)
         return 1 if report.refused else 0
-    print(f"{count(len(found), 'incident')} in what was read." + " The closest:" * (best != found))
-    if best:
-        print_incidents(best[:SCAN_SHOWS_INCIDENTS])
-    if len(found) > SCAN_SHOWS_INCIDENTS:
-        print(f"`vedette incidents` lists the other {len(found) - SCAN_SHOWS_INCIDENTS:,}.")
+    _print_top_incidents(arguments, [entry.file for entry in report.coverage])
     print()
     print_coverage_summary(report.coverage)
     print(
@@ -57,6 +47,21 @@ def scan(arguments: Namespace) -> int:
     )
     print(f"Archive: {printable(archive_folder(arguments.archive))}")
     return 1 if report.refused else 0
+
+
+def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None:
+    ranked = partial(
+        api.incidents, archive=arguments.archive, kinds_file=arguments.kinds, files=files
+    )
+    with progress_bar() as show:
+        show(api.Progress("Ranking incidents"))
+        found = ranked()
+        best = found or ranked(include_weak=True, limit=SCAN_SHOWS_CANDIDATES)
+    print(f"{count(len(found), 'incident')} in what was read." + " The closest:" * (best != found))
+    if best:
+        print_incidents(best[:SCAN_SHOWS_INCIDENTS])
+    if len(found) > SCAN_SHOWS_INCIDENTS:
+        print(f"`vedette incidents` lists the other {len(found) - SCAN_SHOWS_INCIDENTS:,}.")
 
 
 def incidents(arguments: Namespace) -> int:

@@ -54,6 +54,9 @@ def _scan(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="add a trained model; it also scores what is already there, with no decoding",
     )
+    parser.add_argument(
+        "--no-people", action="store_true", help="store no person tracks (none are stored so far)"
+    )
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")
     _pipeline_options(parser)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,18 @@ class Row:
         if not self.cells[column]:
             raise UsageError(f"{self.where}: {column} is empty")
         return self.cells[column]
+
+    def whole_number(self, column: str, highest: int) -> int:
+        """From `1412`, `1412.0`, `1.412E+03`, or with any mark between thousands."""
+        text = self[column]
+        if re.fullmatch(r"[1-9]\d{0,2}([,.'\s]\d{3})+", text):
+            text = re.sub(r"\D", "", text)
+        with suppress(ValueError):
+            if 1 <= (number := float(text)) <= highest and number.is_integer():
+                return int(number)
+        raise UsageError(
+            f"{self.where}: {column} must be a whole number up to {highest:,}, not {text!r}"
+        )
 
     def seconds(self, column: str) -> float:
         """From `75.5`, `75,5`, `75.5 s` or `0:01:15.5`."""

@@ -43,13 +43,17 @@ def analyse(jobs: Iterable[Job], encoder: ClipEncoder, gate: bool = True) -> Ite
     """Results in order, one for every second or two of footage. A job's last one is final."""
     waiting: deque[_PendingResult] = deque()
     waiting_moments = 0
-    for pending in _start_results(deque(jobs), encoder, gate):
-        waiting.append(pending)
-        waiting_moments += len(pending.moments)
-        while waiting and (waiting[0].is_ready() or waiting_moments > MAX_WAITING_MOMENTS):
-            waiting_moments -= len(waiting[0].moments)
-            yield waiting.popleft().result()
-    yield from (pending.result() for pending in waiting)
+    try:
+        for pending in _start_results(deque(jobs), encoder, gate):
+            waiting.append(pending)
+            waiting_moments += len(pending.moments)
+            while waiting and (waiting[0].is_ready() or waiting_moments > MAX_WAITING_MOMENTS):
+                waiting_moments -= len(waiting[0].moments)
+                yield waiting.popleft().result()
+        yield from (pending.result() for pending in waiting)
+    finally:  # Otherwise Ctrl-C would wait for the whole queue.
+        for moment in (moment for pending in waiting for moment in pending.moments):
+            moment.vector.cancel()
 
 
 def analyse_clips(

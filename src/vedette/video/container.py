@@ -71,8 +71,8 @@ def moving_streams(container: InputContainer, path: Path) -> list[VideoStream]:
     if len(streams) > 1:
         packets = _count_packets(path)
         streams = [stream for stream in streams if packets[stream.index] > 1] or streams[:1]
-    streams.sort(key=lambda stream: -stream.width * stream.height)
-    width, height = streams[0].width, streams[0].height
+    streams.sort(key=lambda stream: -stream.codec_context.width * stream.codec_context.height)
+    width, height = streams[0].codec_context.width, streams[0].codec_context.height
     if width * height > MAX_PIXELS:
         raise UnreadableVideoError(f"its {width}x{height} picture is past the limit of 8192x8192")
     return streams

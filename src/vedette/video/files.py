@@ -13,9 +13,9 @@ SIDECAR_SUFFIXES = frozenset(
     """
     .idx .index .ind .meta .thm .xmp .srt .smi .ass .vtt .sub .md5 .sha1 .sha256 .sig
     .jpg .jpeg .png .bmp .webp .ico .heic .tif .tiff .svg .wav .mp3
-    .txt .md .log .csv .tsv .json .xml .toml .yaml .yml .ini .inf .cfg .conf .html .htm
+    .txt .md .log .csv .tsv .json .jsonl .xml .toml .yaml .yml .ini .inf .cfg .conf .html .htm
     .pdf .doc .docx .xls .xlsx .m3u .m3u8 .db .db-wal .db-shm .sqlite .sqlite-wal .sqlite-shm
-    .lock .npy .safetensors .exe .dll .bat .chm .lnk
+    .lock .checkpoint .npy .safetensors .exe .dll .bat .chm .lnk
     """.split()  # noqa: SIM905
 )
 SYSTEM_NAMES = frozenset(

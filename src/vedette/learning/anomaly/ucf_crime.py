@@ -13,6 +13,7 @@ from vedette.video.files import find_files
 from vedette.video.frames import duration_s
 
 FPS = 30
+MAX_FRAMES = 30_000_000
 TRAIN_LIST, TEST_LIST = "anomaly_train.txt", "anomaly_test.txt"
 ANNOTATION = "temporal_anomaly_annotation"
 FRAME_COUNTS = "frame_counts.csv"
@@ -84,12 +85,8 @@ class UcfCrime:
 
 
 def frame_counts(table: Path) -> dict[str, int]:
-    counts = {}
-    for row in read_table(table, ["video", "frames"]):
-        if not re.fullmatch(r"[1-9]\d{0,7}(\.0+)?", row["frames"]):
-            raise UsageError(f"{row.where}: frames must be a whole number, not {row['frames']!r}")
-        counts[source_of(row["video"])] = int(float(row["frames"]))
-    return counts
+    rows = read_table(table, ["video", "frames"])
+    return {source_of(row["video"]): row.whole_number("frames", MAX_FRAMES) for row in rows}
 
 
 def source_of(name: str) -> str:
