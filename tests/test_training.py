@@ -190,10 +190,12 @@ def test_pixel_baselines_learn_from_unmarked_time(videos, method, settings):
 
 
 def test_tcnn_trains_and_lends_its_c3d_to_the_other_methods(videos, tmp_path):
-    settings = {"width": 0.03, "steps": 3, "batch": 2, "clips": 2}
+    settings = {"width": 0.06, "steps": 60, "batch": 2, "clips": 3, "learning_rate": 0.001}
     vedette.train("anomaly", videos, out=tmp_path / "tcnn", method="tcnn", settings=settings)
-    (named,) = vedette.predict(tmp_path / "tcnn", videos / "giant/0.mp4")
-    assert named.label in ("giant", "normal") and 0.5 <= named.score <= 1
+    named = vedette.predict(tmp_path / "tcnn", [videos / "giant/0.mp4", videos / "normal/0.mp4"])
+    assert named[0].label == "giant" and (
+        named[1].label == "normal" or named[1].score < named[0].score
+    )
     c3d = {"c3d_weights": tmp_path / "tcnn"}
     info = vedette.train(
         "anomaly", videos, out=tmp_path / "mil", method="mil", settings={"steps": 5}, **c3d

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -102,7 +102,11 @@ class Tcnn(Method):
             return nn.functional.cross_entropy(torch.stack(logits), labels.to(best_device()))
 
         rate = settings["learning_rate"]
-        optimiser = torch.optim.SGD(model.parameters(), rate, momentum=0.9, weight_decay=5e-4)
+        first, *others = model.parameters()
+        # From scratch, raw pixels make the first layer's steps far too long for its small weights.
+        first_rate = rate if training.weights else rate / c3d.PIXEL_SPREAD**2
+        groups: list[dict[str, Any]] = [{"params": [first], "lr": first_rate}, {"params": others}]
+        optimiser = torch.optim.SGD(groups, rate, momentum=0.9, weight_decay=5e-4)
         return fit(model, optimiser, batch_loss, settings["steps"], training.run), {}
 
     @torch.no_grad()

@@ -10,6 +10,7 @@ from torch.nn import functional
 FPS, CLIP_FRAMES = 30, 16
 HEIGHT, WIDTH, CROP = 128, 171, 112
 PIXEL_MEAN = (104.0, 117.0, 128.0)
+PIXEL_SPREAD = 64  # Pixels come on a scale of 0 to 255.
 CHANNELS = {
     "conv1a": 64,
     "conv2a": 128,
@@ -40,7 +41,7 @@ class C3D(nn.Module):
         for name, parameter in self.named_parameters():
             if name.endswith("weight") and not name.startswith("fc8"):
                 nn.init.kaiming_normal_(parameter)
-        self.get_parameter("conv1a.weight").data /= 64  # Pixels come on a scale of 0 to 255.
+        self.get_parameter("conv1a.weight").data /= PIXEL_SPREAD
 
     def last_maps(self, clips: Tensor) -> Tensor:
         """(n, 3, 16, 112, 112) RGB from 0 to 255, to conv5b's maps of (n, 512, 2, 7, 7)."""
