@@ -26,7 +26,7 @@ def decoded(monkeypatch):
     "nuisance",
     [
         {"noise": 5},
-        {"light": lambda t: 1 + 0.25 * math.sin(t / 6)},
+        {"light": lambda t: 1 - t / 200},
         {"clock": lambda t: (f"22:15:{int(t):02}", (10, 14))},
         {"clock": lambda t: (f"22:15:{int(t):02}", (140, 95))},
     ],
@@ -34,7 +34,12 @@ def decoded(monkeypatch):
 )
 def test_nuisances_are_idle_and_mostly_undecoded(tmp_path, decoded, nuisance):
     assert active_spans(write_video(tmp_path / "idle.mp4", scene(60, **nuisance))) == []
-    assert len(decoded) < 600 / 2
+    assert len(decoded) < 600 / 3
+
+
+def test_quickly_swinging_light_is_idle_though_its_packets_get_it_decoded(tmp_path):
+    swinging = scene(60, light=lambda t: 1 + 0.25 * math.sin(t / 6))
+    assert active_spans(write_video(tmp_path / "a.mp4", swinging)) == []
 
 
 def test_a_clock_with_fractions_of_a_second_is_learnt(tmp_path):

@@ -90,7 +90,7 @@ def progress_bar() -> Iterator[OnProgress]:
                 console.print(message, soft_wrap=True)
             elif time.monotonic() - logged_at > LOG_EVERY_S:
                 logged_at, task = time.monotonic(), bar.tasks[0]
-                left = clock(task.time_remaining or 0)
+                left = "some time" if task.time_remaining is None else clock(task.time_remaining)
                 console.print(f"{task.percentage:.0f}%, {left} left: {message}", soft_wrap=True)
 
         yield show
