@@ -33,9 +33,7 @@ class Model:
 
 def models(*, archive: PathLike | None = None) -> list[Model]:
     """The trained models in an archive."""
-    return [
-        _model(path) for path in sorted((archive_folder(archive) / "models").glob(f"*{SUFFIX}"))
-    ]
+    return [_model(path) for path in _model_files(archive)]
 
 
 def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
@@ -51,10 +49,14 @@ def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
 
 def remove_model(name: str, *, archive: PathLike | None = None) -> None:
     """Delete the archive's copy of a model, and with it that model's incidents."""
-    files = {path.stem: path for path in (archive_folder(archive) / "models").glob(f"*{SUFFIX}")}
+    files = {path.stem: path for path in _model_files(archive)}
     if name not in files:
         raise UsageError(f"no model is called {name!r}; there are: {', '.join(files) or 'none'}")
     files[name].unlink()
+
+
+def _model_files(archive: PathLike | None) -> list[Path]:
+    return sorted((archive_folder(archive) / "models").glob(f"*{SUFFIX}"))
 
 
 def _model(path: Path) -> Model:

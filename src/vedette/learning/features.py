@@ -48,6 +48,13 @@ class Extractor(Protocol):
     ) -> Iterator[Features]: ...
 
 
+def reading(videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[LabelledVideo]:
+    """Each video in turn, reporting it as the one being read."""
+    for done, video in enumerate(videos):
+        on_progress(Progress(f"Reading {video.path.name}", done, len(videos)))
+        yield video
+
+
 def cached(
     name: str,
     paths: Sequence[Path],
@@ -110,8 +117,7 @@ class FeatureFiles:
         self.name = f"files-{self._width}"
 
     def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
-        for done, video in enumerate(videos):
-            on_progress(Progress(f"Reading {video.path.name}", done, len(videos)))
+        for video in reading(videos, on_progress):
             rows = _load(video.path)
             if rows.shape[1] != self._width:
                 raise VedetteError(

@@ -1,7 +1,7 @@
 """Model files: safetensors, with a description in the header. Loading one runs no code from it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -81,7 +81,11 @@ def read_info(path: Path) -> ModelInfo:
         raise UsageError(f"{path} is not a vedette model file, or is damaged") from error
 
 
-def read_weights(path: Path, stage: int | None = None) -> Tensors:
-    prefix = f"{'final' if stage is None else stage}/"
-    tensors = load_file(path).items()
-    return {name.removeprefix(prefix): t for name, t in tensors if name.startswith(prefix)}
+def read_weights(path: Path, stages: Iterable[int]) -> tuple[Tensors, dict[int, Tensors]]:
+    """The final weights, and those of each of the stages."""
+    tensors = load_file(path)
+
+    def under(prefix: str) -> Tensors:
+        return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
+
+    return under("final/"), {step: under(f"{step}/") for step in stages}

@@ -8,6 +8,8 @@ from vedette.errors import UsageError
 from vedette.learning.model_file import Settings
 from vedette.learning.tables import label_name
 
+MAX_STEPS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Number:

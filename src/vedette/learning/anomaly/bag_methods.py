@@ -17,7 +17,7 @@ from vedette.learning.folders import NORMAL, LabelledVideo
 from vedette.learning.loop import History, as_torch, best_device, fit, weights_of
 from vedette.learning.metrics import best_threshold, roc_auc
 from vedette.learning.model_file import ModelInfo
-from vedette.learning.settings import Number, Options
+from vedette.learning.settings import MAX_STEPS, Number, Options
 from vedette.methods.anomaly.bags import SEGMENTS, make_bag
 from vedette.methods.anomaly.context import ContextHead
 from vedette.methods.anomaly.mil import CONSTRAINT_WEIGHT, MilScorer, ranking_loss
@@ -25,7 +25,6 @@ from vedette.methods.anomaly.svm import LinearSvm
 from vedette.progress import OnProgress
 
 BAGS_OF_EACH_SORT = 30
-MAX_STEPS = 10_000_000
 MAX_CONTEXT_BAG = 128
 
 Rows = NDArray[np.float32]

@@ -18,15 +18,15 @@ from vedette.learning.anomaly.c3d_features import (
 )
 from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
-from vedette.learning.features import Extractor, cached
+from vedette.learning.features import Extractor, cached, reading
 from vedette.learning.folders import LabelledVideo
 from vedette.learning.loop import History, best_device, fit, weights_of
 from vedette.learning.model_file import ModelInfo, Tensors
-from vedette.learning.settings import Number, Options
+from vedette.learning.settings import MAX_STEPS, Number, Options
 from vedette.methods.anomaly import c3d
 from vedette.methods.anomaly.nearest import NearestNeighbour, describe
 from vedette.methods.anomaly.tcnn import TubeCnn
-from vedette.progress import OnProgress, Progress, no_progress
+from vedette.progress import OnProgress, no_progress
 from vedette.video.frames import duration_s
 
 
@@ -66,7 +66,7 @@ class Nearest(Method):
 class Tcnn(Method):
     options: ClassVar[Options] = {
         "width": Number(1.0, 0.01, 2),
-        "steps": Number(5000, 1, 10_000_000),
+        "steps": Number(5000, 1, MAX_STEPS),
         "batch": Number(4, 1, 256),
         "clips": Number(16, 1, 1000),
         "learning_rate": Number(1e-4, 1e-7, 1),
@@ -118,8 +118,7 @@ class Tcnn(Method):
         on_progress: OnProgress,
     ) -> Iterator[Prediction]:
         assert isinstance(network, TubeCnn)
-        for done, video in enumerate(videos):
-            on_progress(Progress(f"Reading {video.path.name}", done, len(videos)))
+        for video in reading(videos, on_progress):
             clips = (pixels for *_, pixels in read_clips(video.path))
             logits = network.name_video(map(as_batch, batches(clips, CLIPS_PER_BATCH)))
             yield _named(int(logits.argmax()), float(logits.softmax(0).max()))

@@ -12,11 +12,11 @@ from vedette.errors import UsageError
 from vedette.learning.anomaly.c3d_features import batches
 from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
-from vedette.learning.features import Extractor
+from vedette.learning.features import Extractor, reading
 from vedette.learning.folders import LabelledVideo
 from vedette.learning.loop import History, best_device, fit, weights_of
 from vedette.learning.model_file import ModelInfo
-from vedette.learning.settings import Number, Options
+from vedette.learning.settings import MAX_STEPS, Number, Options
 from vedette.methods.anomaly import autoencoder, dictionary
 from vedette.methods.anomaly.autoencoder import FrameAutoencoder
 from vedette.methods.anomaly.dictionary import SparseCombinations
@@ -62,12 +62,6 @@ def sample(parts: Iterable[Tensor], most: int) -> Tensor:
     return torch.cat(rows)[keys.argsort()[:most]] if rows else torch.zeros(0)
 
 
-def _each(videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[LabelledVideo]:
-    for done, video in enumerate(videos):
-        on_progress(Progress(f"Reading {video.path.name}", done, len(videos)))
-        yield video
-
-
 def _timed_frames(
     video: LabelledVideo, width: int, height: int, edges_s: list[float]
 ) -> Iterator[Tensor]:
@@ -89,7 +83,7 @@ class Dictionary(Method):
         on_progress = training.run.on_progress
         most = min(MAX_CUBES_PER_VIDEO, MAX_CUBES // len(training.train) + 1)
         cubes = torch.cat(
-            [sample(self._moving_cubes(v), most) for v in _each(training.train, on_progress)]
+            [sample(self._moving_cubes(v), most) for v in reading(training.train, on_progress)]
         )
         if len(cubes) < dictionary.COMPONENTS:
             raise UsageError("too little moves in the normal footage to learn a dictionary")
@@ -97,7 +91,7 @@ class Dictionary(Method):
         model = SparseCombinations.learn(cubes.to(best_device()), training.settings["combinations"])
         # The paper gives no threshold. Here, 1% of the normal training frames score above 0.5.
         stretches = (
-            s for v in _each(training.train, on_progress) for s in normal_stretches(v, *self.SIZE)
+            s for v in reading(training.train, on_progress) for s in normal_stretches(v, *self.SIZE)
         )
         errors = torch.cat([self._frame_errors(model, stretch) for stretch in stretches])
         model.usual = errors.kthvalue(round(USUAL_PERCENTILE * len(errors))).values.clamp(min=1e-6)
@@ -122,7 +116,7 @@ class Dictionary(Method):
         on_progress: OnProgress,
     ) -> Iterator[Prediction]:
         assert isinstance(network, SparseCombinations)
-        for video in _each(videos, on_progress):
+        for video in reading(videos, on_progress):
             edges_s: list[float] = []
             errors = self._frame_errors(network, _timed_frames(video, *self.SIZE, edges_s)).numpy()
             scores = np.zeros(len(edges_s) - 1, np.float32)
@@ -135,7 +129,7 @@ class Autoencoder(Method):
     options: ClassVar[Options] = {
         "frames": Number(40, 1, 256),
         "width": Number(1.0, 0.01, 4),
-        "steps": Number(10_000, 1, 10_000_000),
+        "steps": Number(10_000, 1, MAX_STEPS),
         "batch": Number(32, 1, 1024),
         "learning_rate": Number(0.01, 1e-7, 1),
     }
@@ -150,7 +144,7 @@ class Autoencoder(Method):
         hop = max(1, length // 4)
         found = (
             stack[None, -length:]
-            for video in _each(training.train, training.run.on_progress)
+            for video in reading(training.train, training.run.on_progress)
             for stretch in normal_stretches(video, *self.SIZE)
             for stack in sliding(stretch, length - 1, hop)
         )
@@ -180,7 +174,7 @@ class Autoencoder(Method):
     ) -> Iterator[Prediction]:
         assert isinstance(network, FrameAutoencoder)
         length = network.encode1.in_channels
-        for video in _each(videos, on_progress):
+        for video in reading(videos, on_progress):
             edges_s: list[float] = []
             errors = []
             for frames in batches(_timed_frames(video, *self.SIZE, edges_s), length):

@@ -71,7 +71,7 @@ class TrainedModel:
     @classmethod
     def load(cls, path: Path) -> "TrainedModel":
         info = read_info(path)
-        return cls(info, read_weights(path), {at: read_weights(path, at) for at in info.stages})
+        return cls(info, *read_weights(path, info.stages))
 
     @property
     def method(self) -> Method:
