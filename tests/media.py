@@ -64,4 +64,5 @@ def active_spans(path, gate=True):
 
 
 def run(*arguments, **options):
-    return subprocess.run([VEDETTE, *arguments], capture_output=True, text=True, **options)
+    command = [VEDETTE, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=500, **options)

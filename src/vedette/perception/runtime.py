@@ -21,6 +21,10 @@ from vedette.perception.models import cache_folder
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
+# OpenVINO builds its table of NumPy types on first use, and drops the GIL while it holds a C++
+# lock. Two workers that get there together deadlock, so it is built before there are any.
+openvino.Type.f32.to_dtype()
+
 Precision = Literal["int8", "float"]
 Array = NDArray[Any]
 # A PyTorch module and example inputs.
