@@ -16,7 +16,7 @@ def scanned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     names = ["ch01_20240309221500.mp4", "ch01_20240310221500.mp4", "ch02_20240309221500.mp4"]
     paths = [write_video(folder / "nvr" / name, scene(4, [(0, 4)])) for name in names]
-    vedette.scan(paths, archive=folder / "archive", zone="Asia/Seoul")
+    vedette.scan(paths, archive=folder / "archive", zone="Asia/Seoul", people=False)
     for path in paths:
         path.unlink()
     return folder / "archive"

@@ -20,7 +20,9 @@ def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path):
     program("ffmpeg")
     tool("make_recordings.py", data / FALL, tmp_path / "forms")
     expected = json.loads((tmp_path / "forms" / "expected.json").read_text())
-    coverage = {entry.file.name: entry for entry in vedette.scan(tmp_path / "forms").coverage}
+    coverage = {
+        entry.file.name: entry for entry in vedette.scan(tmp_path / "forms", people=False).coverage
+    }
     falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}
     assert coverage.keys() == expected.keys()
     assert falls["clean.mp4"].start_s == pytest.approx(3.4, abs=1.5)

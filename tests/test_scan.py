@@ -48,7 +48,7 @@ def long_file(tmp_path_factory):
     """A file that takes several saves to scan, and what one whole scan of it stores."""
     folder = tmp_path_factory.mktemp("long")
     video = write_video(folder / "a.mp4", scene(150, [(3, 70), (80, 140)]))
-    vedette.scan(video, archive=folder / "archive")
+    vedette.scan(video, archive=folder / "archive", people=False)
     return video, stored(folder / "archive")
 
 
@@ -143,14 +143,14 @@ def scanned_s():
 
 def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):
     video, whole = long_file
-    with subprocess.Popen([VEDETTE, "scan", video]) as process:
+    with subprocess.Popen([VEDETTE, "scan", "--no-people", video]) as process:
         while not scanned_s() and process.poll() is None:
             time.sleep(0.05)
         process.kill()
     (entry,) = vedette.coverage()
     if entry.duration_s < 150:  # On a fast machine, the first save is also the last.
         assert entry.status == "partial" and "not scanned yet" in entry.reason
-    assert vedette.scan(video).coverage[0].status == "complete"
+    assert vedette.scan(video, people=False).coverage[0].status == "complete"
     assert stored() == whole
 
 
@@ -160,10 +160,10 @@ def test_a_scan_resumes_after_the_disk_was_full(long_file):
         resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))
 
     video, whole = long_file
-    failed = run("scan", video, preexec_fn=small_disk)
+    failed = run("scan", "--no-people", video, preexec_fn=small_disk)
     assert failed.returncode == 1 and "disk is full" in failed.stderr
     assert vedette.coverage()[0].status == "partial"
-    vedette.scan(video)
+    vedette.scan(video, people=False)
     assert stored() == whole
 
 

@@ -131,7 +131,7 @@ def test_a_stopped_run_resumes_to_the_same_model(features, tmp_path, monkeypatch
 
 def test_a_model_rescores_an_archive_without_its_footage(videos, giant_model, tmp_path):
     copy = shutil.copytree(videos, tmp_path / "copy")
-    vedette.scan(copy)
+    vedette.scan(copy, people=False)
     shutil.rmtree(copy)
     assert run("scan", "--model", giant_model).returncode == 0
     found = vedette.incidents(kind="giant")
@@ -174,7 +174,7 @@ def test_unusual_is_silent_until_it_has_seen_enough(tmp_path, monkeypatch):
     odd = write_video(
         tmp_path / "hall/20240309_190000.mp4", list(scene(24, [(0, 24)], figure_height=30))[::4]
     )
-    vedette.scan(tmp_path / "hall")
+    vedette.scan(tmp_path / "hall", people=False)
     assert vedette.incidents(kind="unusual", include_weak=True) == []
     assert "not seen enough" in run("incidents", "--kind", "unusual").stderr
     monkeypatch.setattr(unusual, "WARM_UP_MOMENTS", 30)

@@ -4,11 +4,14 @@ from vedette.analysis.cameras import cameras, set_camera
 from vedette.analysis.coverage import Coverage, coverage
 from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
+from vedette.analysis.evaluate_reid import ReidEvaluation, evaluate_reid
 from vedette.analysis.incidents import Incident, incidents
 from vedette.analysis.kinds import Kind, kinds
 from vedette.analysis.models import Model, add_model, models, remove_model
+from vedette.analysis.people import Track, people
 from vedette.analysis.predict import PredictedSpan, VideoPrediction, predict
-from vedette.analysis.scan import ScanReport, scan
+from vedette.analysis.scan import ScanReport, refresh, scan
+from vedette.analysis.tracking import TrackingEvaluation, evaluate_tracking, export_tracks
 from vedette.analysis.train import train
 from vedette.analysis.unusual import cameras_warming_up
 from vedette.archive.records import Camera
@@ -31,7 +34,10 @@ __all__ = [
     "ModelInfo",
     "PredictedSpan",
     "Progress",
+    "ReidEvaluation",
     "ScanReport",
+    "Track",
+    "TrackingEvaluation",
     "UsageError",
     "VedetteError",
     "VideoPrediction",
@@ -41,10 +47,15 @@ __all__ = [
     "coverage",
     "evaluate_anomaly",
     "evaluate_incidents",
+    "evaluate_reid",
+    "evaluate_tracking",
+    "export_tracks",
     "incidents",
     "kinds",
     "models",
+    "people",
     "predict",
+    "refresh",
     "remove_model",
     "scan",
     "set_camera",

@@ -19,7 +19,10 @@ Status = Literal["complete", "partial", "refused"]
 
 @dataclass(frozen=True)
 class Coverage:
-    """One recording. `missing_before_s` is the time without footage since the file before."""
+    """One recording. `missing_before_s` is the time without footage since the file before.
+
+    `people` says whether people and vehicles were tracked in it.
+    """
 
     file: Path
     camera: str
@@ -33,6 +36,7 @@ class Coverage:
     missing_before_s: float
     active: list[Span]
     notes: list[str]
+    people: bool
 
 
 def coverage(*, archive: PathLike | None = None, camera: str | None = None) -> list[Coverage]:
@@ -86,4 +90,5 @@ def _entry(record: StoredRecording, camera: Camera, missing_before_s: float) -> 
         missing_before_s=round(missing_before_s, 2),
         active=list(record.active),
         notes=notes,
+        people=bool(record.detector),
     )

@@ -3,25 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from vedette.analysis.anomaly_report import Trial, save_anomaly_report
-from vedette.analysis.train import fit_anomaly, needs_videos
+from vedette.analysis.train_anomaly import fit_anomaly, needs_videos
+from vedette.analysis.trials import mean_and_spread, seeds_to_run
 from vedette.archive.store import PathLike
-from vedette.errors import UsageError
 from vedette.learning.anomaly import scores
 from vedette.learning.anomaly.data import AnomalyData, read_anomaly_data, with_normal_time
 from vedette.learning.anomaly.unusual import predict_unusual
 from vedette.learning.folders import NORMAL, LabelledVideo
 from vedette.learning.model_file import read_info, short_fingerprint
+from vedette.learning.run import Run
 from vedette.perception.encoder import EXTRACTOR
 from vedette.progress import OnProgress, no_progress
 
 if TYPE_CHECKING:
     from vedette.learning.anomaly.trained import TrainedModel
 
-MAX_SEEDS = 100
 FAIR_OVERLAP = 0.05
 
 
@@ -65,12 +65,7 @@ def evaluate_anomaly(
     Predictions and plots are saved in the folder `out`, if it is given.
     """
     weights = Path(c3d_weights) if c3d_weights else None
-    if not 1 <= seeds <= MAX_SEEDS:
-        raise UsageError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}")
-    if model and method:
-        raise UsageError("give a model or a method, not both")
-    if method in (None, "unusual") and (settings or seeds > 1):
-        raise UsageError("settings and seeds apply only to a method that is trained")
+    all_seeds = seeds_to_run(model, None if method == "unusual" else method, seed, seeds, settings)
     if model:
         is_on_files = read_info(Path(model)).extractor.startswith("files")
         dataset = read_anomaly_data(Path(data), use_videos=not is_on_files)
@@ -83,20 +78,16 @@ def evaluate_anomaly(
     else:
         assert method
         dataset = read_anomaly_data(Path(data), needs_videos(method, weights))
-        all_seeds = range(seed, seed + seeds)
         trials, how = _test_method(dataset, method, settings or {}, all_seeds, weights, on_progress)
     runs = [_figures(trial) for trial in trials]
-    values = {
-        name: [value for run in runs if (value := getattr(run, name)) is not None]
-        for name in ("auc", "false_alarm_rate", "accuracy")
-    }
-    means = {name: fmean(each) if each else None for name, each in values.items()}
+    names = ("auc", "false_alarm_rate", "accuracy")
+    means, spread = mean_and_spread({name: getattr(run, name) for name in names} for run in runs)
     return AnomalyEvaluation(
         protocol=_protocol(trials[0], how),
-        auc=means["auc"],
-        false_alarm_rate=means["false_alarm_rate"],
-        accuracy=means["accuracy"],
-        spread={name: stdev(each) for name, each in values.items() if len(each) > 1},
+        auc=means.get("auc"),
+        false_alarm_rate=means.get("false_alarm_rate"),
+        accuracy=means.get("accuracy"),
+        spread=spread,
         runs=runs,
         saved=save_anomaly_report(Path(out), trials) if out else [],
     )
@@ -107,7 +98,7 @@ def _test_model(
 ) -> tuple[list[Trial], str]:
     from vedette.learning.anomaly.trained import TrainedModel
 
-    model, tested = TrainedModel.load(path), dataset.part("test")
+    model, tested = TrainedModel.load(path, "anomaly"), dataset.part("test")
     how = f"{path.name}, trained with seed {model.info.seed}{_overlap(model, tested)}"
     return [_trial(model, tested, weights, on_progress, with_stages=True)], how
 
@@ -130,7 +121,7 @@ def _test_method(
     trials: list[Trial] = []
     for seed in seeds:
         for training, tested in splits:
-            model = fit_anomaly(training, method, settings, seed, weights, on_progress)
+            model = fit_anomaly(training, method, settings, Run(seed, None, weights, on_progress))
             trials.append(_trial(model, tested, weights, on_progress, with_stages=not trials))
     chosen = "the step chosen on validation sources" if model.info.validation else "the last step"
     seeds_text = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"

@@ -13,10 +13,11 @@ from vedette.analysis.kinds import Kind, kinds
 from vedette.analysis.periods import When, period
 from vedette.analysis.runs import find_alerts, find_runs
 from vedette.analysis.scorers import Scorers
+from vedette.analysis.selection import check_limit
 from vedette.analysis.timelines import ScoredTimeline, Timeline, score_timeline, timelines
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.boxes import Box
-from vedette.errors import UsageError
+from vedette.perception.people.tracks import passes_through
 from vedette.video.origin import TimeSource
 
 # Below a kind's threshold, what scores at least this is still worth listing for review.
@@ -30,7 +31,8 @@ class Incident:
     """`start_s`, `peak_s` and `end_s` count from the start of `file`, and may run past its end.
 
     `box` and `thumbnail` show the peak. `alert` says whether it reaches its kind's threshold,
-    and `model` names the trained model that found it, if one did.
+    and `model` names the trained model that found it, if one did. `tracks` are the people and
+    vehicles that were in its box.
     """
 
     id: str
@@ -50,6 +52,7 @@ class Incident:
     box: Box
     files: list[Path]
     thumbnail: Path
+    tracks: list[int]
 
 
 def incidents(
@@ -70,8 +73,7 @@ def incidents(
     `include_weak` adds what is below the threshold: at least each kind's best candidate in every
     file with any activity. `threshold` replaces every kind's own.
     """
-    if limit is not None and limit < 1:
-        raise UsageError(f"the limit must be at least 1, not {limit}")
+    check_limit(limit)
     known = kinds(archive=archive, kinds_file=kinds_file)
     paths = None if files is None else {Path(path).absolute() for path in files}
     with open_archive(archive) as store, store.transaction(write=False):
@@ -95,7 +97,7 @@ def incidents(
                 ]
         found.sort(key=lambda pair: (not pair[0].alert, -pair[0].score, pair[0].id))
         for incident, picture in found[:limit]:
-            store.write_thumbnail(incident.thumbnail, *picture)
+            store.thumbnail(incident.thumbnail.stem, store.moment_picture(*picture))
         return [incident for incident, _ in found[:limit]]
 
 
@@ -174,5 +176,10 @@ def _describe(
         box=Box(*(round(side, 4) for side in peak["box"].tolist())),
         files=[each.path for each in timeline.recordings[first : last + 1]],
         thumbnail=store.folder / "thumbnails" / f"{picture_id}.jpg",
+        tracks=[
+            path.track_id
+            for path in store.tracks.paths(peak_record.id, None, peak_in_file_s, peak_in_file_s + 2)
+            if passes_through(path.rows, Box(*peak["box"]), peak_in_file_s, peak_in_file_s + 2)
+        ],
     )
     return incident, (int(block_id), int(row))

@@ -20,6 +20,8 @@ class ScanSettings:
     camera: str | None = None
     zone: str | None = None
     gate: bool = True
+    detector: str = ""  # Empty to leave people out.
+    is_detector_chosen: bool = False
 
 
 def reading_key(camera: Camera, gate: bool = True) -> str:
@@ -30,6 +32,13 @@ def reading_key(camera: Camera, gate: bool = True) -> str:
 def is_read_as_wanted(recording: StoredRecording, camera: Camera, gate: bool = True) -> bool:
     # Decoding everything gives all that the gate would.
     return recording.read_with in (reading_key(camera, gate), reading_key(camera, gate=False))
+
+
+def _has_people_as_wanted(record: StoredRecording, settings: ScanSettings) -> bool:
+    """A finished file keeps its tracks, unless another detector is asked for by name."""
+    if record.state == "waiting" or settings.is_detector_chosen:
+        return record.detector == settings.detector
+    return bool(record.detector) or not settings.detector
 
 
 def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) -> set[Path]:
@@ -52,9 +61,11 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
                 cameras[name] = replace(cameras[name], zone=settings.zone)
                 store.save_camera(cameras[name])
             record = replace(record, camera=name)
-            if not is_read_as_wanted(record, cameras[name], settings.gate):
-                store.clear_moments(record)
+            is_read = is_read_as_wanted(record, cameras[name], settings.gate)
+            if not (is_read and _has_people_as_wanted(record, settings)):
+                store.clear_results(record)
                 record = _unread(record, reading_key(cameras[name], settings.gate))
+                record = replace(record, detector=settings.detector)
             if record.path in found.unreadable and record.state != "done":
                 record = replace(record, state="refused", refusal=found.unreadable[record.path])
             if record != stored.get(record.path):

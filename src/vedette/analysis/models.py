@@ -1,6 +1,5 @@
 """The trained models that an archive scores its moments with."""
 
-import hashlib
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.analysis.descriptors import descriptor_of
 from vedette.analysis.kinds import Kind
 from vedette.archive.store import PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
 from vedette.learning.anomaly.prediction import THRESHOLD, UNNAMED
-from vedette.learning.model_file import read_info
+from vedette.learning.model_file import content_digest, read_info
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
 from vedette.perception.runtime import Network
@@ -26,6 +26,7 @@ SUFFIX = ".safetensors"
 @dataclass(frozen=True)
 class Model:
     name: str
+    task: str
     method: str
     kinds: list[str]
     file: Path
@@ -39,7 +40,11 @@ def models(*, archive: PathLike | None = None) -> list[Model]:
 def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
     """Copy a model in, replacing one of the same name. It scores what is stored at once."""
     source = Path(file)
-    ModelScorer(_model(source)).check()
+    # A network that does not run must fail now, and not at every later question.
+    if (model := _model(source)).task == "reid":
+        descriptor_of(source)([np.zeros((2, 1, 3), np.uint8)])
+    else:
+        ModelScorer(model).check()
     with open_archive(archive, create=True) as store:
         target = store.folder / "models" / f"{source.stem}{SUFFIX}"
         target.parent.mkdir(mode=0o700, exist_ok=True)
@@ -61,13 +66,15 @@ def _model_files(archive: PathLike | None) -> list[Path]:
 
 def _model(path: Path) -> Model:
     info = read_info(path)
+    if info.task == "reid":
+        return Model(path.stem, info.task, info.method, [], path)
     if info.method not in SCANNING_METHODS or info.extractor != EXTRACTOR:
         raise UsageError(
             f"{path} ({info.method} on {info.extractor}) cannot score a scan's moments; "
             f"train {', '.join(SCANNING_METHODS)} on videos, with no C3D weights"
         )
     can_name = info.method == "context" or len(info.classes) == 1
-    return Model(path.stem, info.method, info.classes if can_name else [UNNAMED], path)
+    return Model(path.stem, info.task, info.method, info.classes if can_name else [UNNAMED], path)
 
 
 class ModelScorer:
@@ -78,12 +85,10 @@ class ModelScorer:
             Kind(name, (), (), "any", THRESHOLD, False, model.name) for name in model.kinds
         ]
         self._file = model.file
-        with model.file.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        digest = content_digest(model.file)
         self._network = Network(f"head-v1-{digest}", self._build, variable_length=True)
 
     def check(self) -> None:
-        """Fail now if the network does not run, and not at every later question."""
         self._network.run(np.ones((2, STEP_FEATURES), np.float32))
 
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
@@ -101,4 +106,6 @@ class ModelScorer:
     def _build(self) -> tuple[Any, list[NDArray[Any]]]:
         from vedette.learning.anomaly.trained import TrainedModel
 
-        return TrainedModel.load(self._file).network(), [np.ones((5, STEP_FEATURES), np.float32)]
+        return TrainedModel.load(self._file, "anomaly").network(), [
+            np.ones((5, STEP_FEATURES), np.float32)
+        ]

@@ -49,7 +49,7 @@ def predict(
     """Score videos, folders of videos, or files of features. An unreadable one fails by name."""
     from vedette.learning.anomaly.trained import TrainedModel
 
-    trained = TrainedModel.load(Path(model))
+    trained = TrainedModel.load(Path(model), "anomaly")
     found = find_files(map(Path, [videos] if isinstance(videos, str | os.PathLike) else videos))
     found.raise_if_unreadable()
     if not found.videos:

@@ -2,19 +2,23 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, MutableMapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from vedette.analysis.cameras import find_zone, in_time_order, runs_into
 from vedette.analysis.coverage import Coverage, coverage_of
 from vedette.analysis.inventory import ScanSettings, take_inventory
 from vedette.analysis.kinds import write_kinds_template
+from vedette.analysis.people_index import people_index
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
 from vedette.perception.moments import Moments
+from vedette.perception.people.detector import Detector
+from vedette.perception.people.tracks import join_updates
 from vedette.perception.pipeline import Result, analyse
 from vedette.perception.runtime import Precision
 from vedette.perception.timeline import Job
@@ -49,19 +53,28 @@ def scan(
     camera: str | None = None,
     zone: str | None = None,
     gate: bool = True,
+    people: bool = True,
+    detector: str | None = None,
     precision: Precision | None = None,
     on_progress: OnProgress = no_progress,
 ) -> ScanReport:
     """Read the new and changed recordings under `paths`, and store what moves in them.
 
     `camera` puts them all under one name, and `zone` sets their cameras' time zone.
-    With `gate` off, idle time is decoded too. A file that cannot be read raises nothing:
-    it is in the report, with its cause.
+    With `gate` off, idle time is decoded too. With `people` off, nobody is tracked or described;
+    `detector` is a hub name or a folder. A file that cannot be read raises nothing: it is
+    in the report, with its cause.
     """
     started = time.monotonic()
     if precision not in (None, "int8", "float"):
         raise UsageError(f"precision must be int8 or float, not {precision!r}")
-    settings = ScanSettings(camera, zone and find_zone(zone), gate)
+    if detector and not people:
+        raise UsageError("a detector has no use with people turned off")
+    finder = Detector(detector, precision) if people else None
+    if finder and detector:
+        finder.load()  # A wrong name must fail before any stored track makes way for it.
+    identity = finder.model.identity() if finder else ""
+    settings = ScanSettings(camera, zone and find_zone(zone), gate, identity, bool(detector))
     encoder = ClipEncoder(precision)
     named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     on_progress(Progress("Looking for recordings"))
@@ -78,9 +91,11 @@ def scan(
         jobs = _plan(store, in_scan)
         waiting = {job: record for job, record in jobs.items() if record.state == "waiting"}
         if waiting:
-            on_progress(Progress("Loading the model (the first time, fetching and converting it)"))
-            encoder.load()
-            _store_results(store, analyse(jobs, encoder, gate), dict(waiting), on_progress)
+            on_progress(Progress("Loading the models (the first time, fetching them)"))
+            results = analyse(jobs, encoder, gate, finder)
+            _store_results(store, results, dict(waiting), on_progress)
+        if people:
+            people_index(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
             read=[job.path for job in waiting],
@@ -89,6 +104,12 @@ def scan(
             precision=encoder.precision,
             elapsed_s=time.monotonic() - started,
         )
+
+
+def refresh(*, archive: PathLike | None = None, on_progress: OnProgress = no_progress) -> None:
+    """Apply new models to what is stored, now and not at the next question. Decodes nothing."""
+    with open_archive(archive) as store:
+        people_index(store, on_progress)
 
 
 def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
@@ -120,6 +141,7 @@ def _store_results(
     bytes_total = sum(record.size for record in records.values())
     bytes_done = 0
     unsaved: list[Result] = []
+    track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
     saved_at = time.monotonic()
     for result in results:
         mark = result.mark
@@ -127,7 +149,7 @@ def _store_results(
             continue
         unsaved.append(result)
         if mark.is_final or time.monotonic() - saved_at > SAVE_EVERY_S:
-            records[mark.job] = _save(store, records[mark.job], unsaved)
+            records[mark.job] = _save(store, records[mark.job], unsaved, track_ids)
             unsaved, saved_at = [], time.monotonic()
         size = records[mark.job].size
         bytes_read = size if mark.is_final else min(mark.bytes_read, size)
@@ -135,7 +157,12 @@ def _store_results(
         bytes_done += size if mark.is_final else 0
 
 
-def _save(store: Archive, record: StoredRecording, results: list[Result]) -> StoredRecording:
+def _save(
+    store: Archive,
+    record: StoredRecording,
+    results: list[Result],
+    track_ids: MutableMapping[object, int],
+) -> StoredRecording:
     """Store moments together with how far they reach, so a crash neither loses nor doubles any."""
     mark = results[-1].mark
     active = [(max(start, 0.0), end) for result in results for start, end in result.active]
@@ -152,4 +179,7 @@ def _save(store: Archive, record: StoredRecording, results: list[Result]) -> Sto
     with store.transaction():
         thumbnails = [jpeg for result in results for jpeg in result.thumbnails]
         store.add_moments(record, EXTRACTOR, moments, thumbnails)
+        for update in join_updates(update for result in results for update in result.tracks):
+            assert record.id
+            track_ids[update.key] = store.tracks.save(record.id, update, track_ids.get(update.key))
         return store.save_recording(record)

@@ -1,25 +1,18 @@
 """Train a model from the user's labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from vedette.analysis.kinds import described_kinds, load_kinds
-from vedette.analysis.scoring import PromptScorer
-from vedette.archive.store import PathLike
+from vedette.analysis.train_anomaly import train_anomaly
+from vedette.archive.store import DATABASE, PathLike, open_archive
 from vedette.errors import UsageError
-from vedette.learning.anomaly.data import read_anomaly_data
-from vedette.learning.features import is_feature_file
-from vedette.learning.folders import LabelledVideo
-from vedette.learning.model_file import ModelInfo, read_info, save_model
+from vedette.learning.model_file import ModelInfo, Trained, read_info, save_model
+from vedette.learning.reid.data import PersonImage, read_reid_data
+from vedette.learning.run import Run
 from vedette.progress import OnProgress, no_progress
 
-if TYPE_CHECKING:
-    from vedette.learning.anomaly.trained import TrainedModel
-
-Task = Literal["anomaly"]
-DEFAULT_METHOD = "context"
-PIXEL_METHODS = ("dictionary", "autoencoder", "tcnn")
+Task = Literal["anomaly", "reid"]
 
 
 def train(
@@ -33,55 +26,45 @@ def train(
     c3d_weights: PathLike | None = None,
     on_progress: OnProgress = no_progress,
 ) -> ModelInfo:
-    """Train on `data`, less its test videos, and save the model to `out`.
+    """Train on `data`, less its test part, and save the model to `out`.
 
     A run that was stopped goes on from its checkpoint when it is called again in the same way.
     """
-    if task != "anomaly":
-        raise UsageError(f"cannot train {task!r}; the task must be anomaly")
-    out, method = Path(out), method or DEFAULT_METHOD
+    trainers = {"anomaly": train_anomaly, "reid": train_people}
+    if task not in trainers:
+        raise UsageError(f"cannot train {task!r}; the tasks are: {', '.join(trainers)}")
+    if c3d_weights and task != "anomaly":
+        raise UsageError("C3D's weights apply only to the task anomaly")
+    out = Path(out)
     if out.exists():
         try:
             read_info(out)
         except UsageError as error:
             raise UsageError(f"{out} exists and is not a model, so it is not replaced") from error
-    weights = Path(c3d_weights) if c3d_weights else None
-    videos = read_anomaly_data(Path(data), needs_videos(method, weights)).part("train")
     out.parent.mkdir(parents=True, exist_ok=True)
     checkpoint = out.with_name(out.name + ".checkpoint")
-    model = fit_anomaly(videos, method, settings or {}, seed, weights, on_progress, checkpoint)
-    save_model(out, model.info, model.weights, model.stages)
+    run = Run(seed, checkpoint, Path(c3d_weights) if c3d_weights else None, on_progress)
+    model = trainers[task](Path(data), method, settings or {}, run)
+    save_model(out, model)
     checkpoint.unlink(missing_ok=True)
     return model.info
 
 
-def needs_videos(method: str, weights: Path | None) -> bool:
-    return method in (*PIXEL_METHODS, "unusual") or weights is not None
+def train_people(
+    data: Path, method: str | None, settings: Mapping[str, object], run: Run
+) -> Trained:
+    images = _site_images(data) if (data / DATABASE).is_file() else read_reid_data(data).train
+    # PyTorch is imported only by the calls that need it, once their data has been checked.
+    from vedette.learning.reid.training import train_reid
+
+    return train_reid(images, method or "cloth-changing", settings, run)
 
 
-def fit_anomaly(
-    videos: Sequence[LabelledVideo],
-    method: str,
-    settings: Mapping[str, object],
-    seed: int,
-    weights: Path | None,
-    on_progress: OnProgress,
-    checkpoint: Path | None = None,
-) -> "TrainedModel":
-    # PyTorch is imported only by the calls that need it.
-    from vedette.learning.anomaly.trained import train_model
-    from vedette.learning.loop import Run
-
-    if not 0 <= seed < 2**32:
-        raise UsageError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
-    prior = None
-    if method == DEFAULT_METHOD and not weights and not is_feature_file(videos[0].path):
-        # Trained heads travel badly, so this one starts from what the built-in kinds know.
-        built_in = described_kinds(load_kinds())
-        labels = {video.label.removesuffix("ing").removesuffix("s") for video in videos}
-        named = [kind for kind in built_in if kind.name in labels]
-        prior = PromptScorer(
-            named if named and len(named) == len(labels) - 1 else built_in
-        ).as_linear()
-    run = Run(seed, checkpoint, on_progress=on_progress)
-    return train_model(videos, method, settings, run, weights, prior)
+def _site_images(archive: Path) -> list[PersonImage]:
+    """Each track stands for a person of its own."""
+    with open_archive(archive) as store, store.transaction(write=False):
+        return [
+            PersonImage(jpeg, track.id, track.camera)
+            for track in store.tracks.find(label="person")
+            for jpeg in store.tracks.crops(track.id)
+        ]

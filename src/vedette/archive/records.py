@@ -39,6 +39,7 @@ class StoredRecording:
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()
     refusal: str | None = None
+    detector: str = ""  # Empty if people were not looked for.
     id: int | None = None
 
     def recorded_start(self, camera: Camera) -> datetime | None:

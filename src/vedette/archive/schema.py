@@ -48,6 +48,48 @@ MIGRATIONS = [
         PRIMARY KEY (block_id, row)
     );
     """,
+    """
+    -- Empty where people were not looked for.
+    ALTER TABLE recordings ADD COLUMN detector TEXT NOT NULL DEFAULT '';
+    CREATE TABLE tracks (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        label TEXT NOT NULL,            -- person or vehicle
+        score REAL NOT NULL
+    );
+    CREATE TABLE paths (
+        track_id INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        start_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        rows BLOB NOT NULL,             -- one packed row a box: time, box, score
+        UNIQUE (track_id, recording_id)
+    );
+    CREATE INDEX paths_by_recording ON paths (recording_id, start_s, end_s);
+    CREATE TABLE crops (
+        track_id INTEGER NOT NULL REFERENCES tracks ON DELETE CASCADE,
+        serial INTEGER NOT NULL,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        time_s REAL NOT NULL,
+        quality REAL NOT NULL,
+        jpeg BLOB NOT NULL,
+        UNIQUE (track_id, serial)
+    );
+    CREATE INDEX crops_by_recording ON crops (recording_id);
+    CREATE TABLE descriptions (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        track_id INTEGER NOT NULL UNIQUE REFERENCES tracks ON DELETE CASCADE,
+        descriptor TEXT NOT NULL,
+        mean BLOB NOT NULL,             -- float16
+        crops BLOB NOT NULL             -- one float16 row a crop
+    );
+    CREATE TRIGGER track_without_path AFTER DELETE ON paths
+        WHEN NOT EXISTS (SELECT 1 FROM paths WHERE track_id = old.track_id)
+        BEGIN DELETE FROM tracks WHERE id = old.track_id; END;
+    CREATE TRIGGER crop_added AFTER INSERT ON crops
+        BEGIN DELETE FROM descriptions WHERE track_id = new.track_id; END;
+    CREATE TRIGGER crop_removed AFTER DELETE ON crops
+        BEGIN DELETE FROM descriptions WHERE track_id = old.track_id; END;
+    """,
 ]
 
 

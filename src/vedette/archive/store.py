@@ -16,6 +16,7 @@ from platformdirs import user_data_path
 
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.schema import migrate
+from vedette.archive.tracks import TrackStore
 from vedette.errors import UsageError, VedetteError
 from vedette.perception.moments import FACTS, Moments
 from vedette.spans import Gap
@@ -66,6 +67,7 @@ def open_archive(folder: PathLike | None, create: bool = False) -> Iterator["Arc
 class Archive:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder = folder
+        self.tracks = TrackStore(connection)
         self._db = connection
 
     @contextmanager
@@ -88,6 +90,29 @@ class Archive:
             yield
         finally:
             lock.release()
+
+    def is_scanning(self) -> bool:
+        try:
+            with FileLock(self.folder / "scan.lock", blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def derived(self, name: str) -> Path:
+        """A place for a file that can always be made again."""
+        (self.folder / "derived").mkdir(mode=0o700, exist_ok=True)
+        return self.folder / "derived" / name
+
+    def thumbnail(self, name: str, jpeg: bytes) -> Path:
+        """Copy a picture out to where a user can open it, unless it is there already."""
+        path = self.folder / "thumbnails" / f"{name}.jpg"
+        if not path.exists() or path.stat().st_size != len(jpeg):
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            path.write_bytes(jpeg)
+        return path
+
+    def cameras_of_recordings(self) -> list[tuple[int, str]]:
+        return self._db.execute("SELECT id, camera FROM recordings ORDER BY id").fetchall()
 
     def cameras(self) -> dict[str, Camera]:
         rows = self._db.execute("SELECT * FROM cameras ORDER BY name")
@@ -129,7 +154,8 @@ class Archive:
     def remove_recording(self, recording: StoredRecording) -> None:
         self._db.execute("DELETE FROM recordings WHERE id = ?", [recording.id])
 
-    def clear_moments(self, recording: StoredRecording) -> None:
+    def clear_results(self, recording: StoredRecording) -> None:
+        self.tracks.clear(recording.id)
         self._db.execute("DELETE FROM blocks WHERE recording_id = ?", [recording.id])
 
     def add_moments(
@@ -174,13 +200,9 @@ class Archive:
         )
         return dict(rows)
 
-    def write_thumbnail(self, path: Path, block_id: int, row: int) -> None:
-        """Copy a moment's JPEG out of the database, unless it is there already."""
+    def moment_picture(self, block_id: int, row: int) -> bytes:
         query = "SELECT jpeg FROM thumbnails WHERE block_id = ? AND row = ?"
-        (jpeg,) = self._db.execute(query, (block_id, row)).fetchone()
-        if not path.exists() or path.stat().st_size != len(jpeg):
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            path.write_bytes(jpeg)
+        return bytes(self._db.execute(query, (block_id, row)).fetchone()[0])
 
 
 def _moments_from(packed_facts: bytes, vectors: bytes) -> Moments:

@@ -21,6 +21,8 @@ def scan(arguments: Namespace) -> int:
     for model in arguments.model:
         api.add_model(model, archive=arguments.archive)
     if not arguments.paths:
+        with progress_bar() as show:
+            api.refresh(archive=arguments.archive, on_progress=show)
         if not arguments.json:
             _print_top_incidents(arguments, files=None)
         return 0
@@ -31,6 +33,8 @@ def scan(arguments: Namespace) -> int:
             camera=arguments.camera,
             zone=arguments.zone,
             gate=arguments.gate,
+            people=arguments.people,
+            detector=arguments.detector,
             precision=arguments.precision,
             on_progress=show,
         )
@@ -160,7 +164,8 @@ def models(arguments: Namespace) -> int:
         print_json(listed)
     elif listed:
         print_table(
-            ["model", "method", "kinds"], [[m.name, m.method, ", ".join(m.kinds)] for m in listed]
+            ["model", "task", "method", "kinds"],
+            [[m.name, m.task, m.method, ", ".join(m.kinds)] for m in listed],
         )
     else:
         print("No trained model. `vedette scan --model FILE` adds one.")

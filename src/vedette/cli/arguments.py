@@ -5,7 +5,11 @@ from pathlib import Path
 from typing import Any
 
 DATA_HELP = "a folder of videos for each kind, and normal/"
-OTHER_METHODS = "mil, svm, dictionary, autoencoder, nearest or tcnn"
+# The first of each is the default.
+METHODS = {
+    "anomaly": "context, mil, svm, dictionary, autoencoder, nearest or tcnn",
+    "reid": "cloth-changing, diversified, clothing or baseline",
+}
 
 
 def build_parser() -> ArgumentParser:
@@ -26,6 +30,7 @@ def build_parser() -> ArgumentParser:
 
     _scan(on_archive("scan", "read recordings, and rank the incidents in them"))
     _incidents(on_archive("incidents", "list incidents, most likely first"))
+    _people(on_archive("people", "list people's tracks, or find one person's other appearances"))
     coverage = on_archive("coverage", "show what was read, and every gap and refused file")
     coverage.add_argument("--camera", help="only this camera")
     _cameras(on_archive("cameras", "list cameras, or set one's time zone, clock error or shape"))
@@ -55,8 +60,9 @@ def _scan(parser: ArgumentParser) -> None:
         help="add a trained model; it also scores what is already there, with no decoding",
     )
     parser.add_argument(
-        "--no-people", action="store_true", help="store no person tracks (none are stored so far)"
+        "--no-people", dest="people", action="store_false", help="track nobody: over twice as fast"
     )
+    _detector_option(parser)
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")
     _pipeline_options(parser)
@@ -66,12 +72,25 @@ def _scan(parser: ArgumentParser) -> None:
 def _incidents(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="add candidates below the threshold")
     parser.add_argument("--kind", help="only this kind")
+    parser.add_argument("--threshold", type=float, help="from 0 to 1, in place of each kind's own")
+    _selection_options(parser)
+    _kinds_option(parser)
+
+
+def _people(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--like", metavar="IMAGE_OR_TRACK", help="rank candidates for this photo or track's id"
+    )
+    parser.add_argument("--vehicles", action="store_true", help="list vehicles in place of people")
+    parser.add_argument("--mot", type=Path, metavar="DIR", help="export in MOTChallenge's format")
+    _selection_options(parser)
+
+
+def _selection_options(parser: ArgumentParser) -> None:
     parser.add_argument("--camera", help="only this camera")
     parser.add_argument("--since", metavar="TIME", help="such as '2024-03-09 22:00', camera time")
     parser.add_argument("--until", metavar="TIME", help="a bare date includes all of that day")
-    parser.add_argument("--threshold", type=float, help="from 0 to 1, in place of each kind's own")
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N")
-    _kinds_option(parser)
 
 
 def _cameras(parser: ArgumentParser) -> None:
@@ -88,30 +107,46 @@ def _cameras(parser: ArgumentParser) -> None:
 
 
 def _train(parser: ArgumentParser) -> None:
-    parser.add_argument("task", choices=["anomaly"])
-    parser.add_argument("data", type=Path, metavar="DATA", help=DATA_HELP)
+    parser.add_argument("task", choices=list(METHODS))
+    parser.add_argument("data", type=Path, metavar="DATA", help="see `vedette eval TASK --help`")
     parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="the model file")
-    _training_options(parser, "context (the default), " + OTHER_METHODS)
+    _training_options(parser, "; ".join(f"{task}: {names}" for task, names in METHODS.items()))
+    _c3d_option(parser)
 
 
 def _eval(parser: ArgumentParser) -> None:
     tasks = parser.add_subparsers(dest="task", required=True, metavar="TASK")
-    incidents = _command(tasks, "incidents", "measure the kinds that are described in words")
-    _pipeline_options(incidents)
-    _kinds_option(incidents)
-    anomaly = _command(tasks, "anomaly", "measure a model, a method, or else the kind `unusual`")
-    anomaly.add_argument("--model", type=Path, metavar="FILE", help="a trained model to test")
-    _training_options(anomaly, "train and test: context, " + OTHER_METHODS)
-    anomaly.add_argument("--seeds", type=int, default=1, metavar="N", help="repeat with N seeds")
-    for task in (incidents, anomaly):
-        task.add_argument("data", type=Path, metavar="DATA", help=DATA_HELP)
-        task.add_argument(
+
+    def task(name: str, summary: str, data: str) -> ArgumentParser:
+        added = _command(tasks, name, summary)
+        added.add_argument("data", type=Path, metavar="DATA", help=data)
+        added.add_argument(
             "--out",
             type=Path,
             default=Path("vedette-eval"),
             metavar="DIR",
             help="where predictions and plots go (default: %(default)s)",
         )
+        if name in METHODS:
+            added.add_argument("--model", type=Path, metavar="FILE", help="a trained model to test")
+            _training_options(added, f"train and test: {METHODS[name]}")
+            added.add_argument("--seeds", type=int, default=1, metavar="N", help="repeat N times")
+        return added
+
+    incidents = task("incidents", "measure the kinds that are described in words", DATA_HELP)
+    _pipeline_options(incidents)
+    _kinds_option(incidents)
+    _c3d_option(task("anomaly", "measure a model, a method, or the kind `unusual`", DATA_HELP))
+    task("reid", "measure how well people are found again", "Market-1501, LTCC or PRCC layout")
+    tracking = task(
+        "tracking", "measure the tracker", "a MOTChallenge sequence, or video and gt.txt"
+    )
+    _detector_option(tracking)
+    _precision_option(tracking)
+
+
+def _detector_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--detector", metavar="NAME", help="a hub name or folder, in place of DETR")
 
 
 def _predict(parser: ArgumentParser) -> None:
@@ -132,7 +167,6 @@ def _training_options(parser: ArgumentParser, methods: str) -> None:
         metavar="NAME=VALUE",
         help="change one of the method's settings, such as steps=2000",
     )
-    _c3d_option(parser)
 
 
 def _c3d_option(parser: ArgumentParser) -> None:
@@ -153,6 +187,10 @@ def _pipeline_options(parser: ArgumentParser) -> None:
         action="store_false",
         help="decode idle time too: slower, but sees what comes and goes between keyframes",
     )
+    _precision_option(parser)
+
+
+def _precision_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--precision", choices=["int8", "float"], help="default: int8 on x86, float elsewhere"
     )

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from vedette import api
 from vedette.cli.output import clock, figure, print_json, print_table, printable, progress_bar
@@ -19,11 +20,12 @@ def train(arguments: Namespace) -> int:
             c3d_weights=arguments.c3d_weights,
             on_progress=show,
         )
+    examples = info.sizes.get("images", len(info.trained_on))
     if arguments.json:
-        print_json([{"file": arguments.out, **vars(info), "trained_on": len(info.trained_on)}])
+        print_json([{"file": arguments.out, **vars(info), "trained_on": examples}])
         return 0
-    classes = ", ".join(info.classes)
-    print(printable(f"Trained {info.method} on {len(info.trained_on):,} videos, for: {classes}."))
+    what = f"videos, for: {', '.join(info.classes)}" if info.classes else "pictures"
+    print(printable(f"Trained {info.method} on {examples:,} {what}."))
     if info.validation:
         auc = info.validation["video_auc"]
         print(
@@ -54,21 +56,76 @@ def predict(arguments: Namespace) -> int:
 
 
 def evaluate(arguments: Namespace) -> int:
-    return (_evaluate_anomaly if arguments.task == "anomaly" else _evaluate_incidents)(arguments)
+    tasks = {
+        "incidents": _evaluate_incidents,
+        "anomaly": _evaluate_anomaly,
+        "reid": _evaluate_reid,
+        "tracking": _evaluate_tracking,
+    }
+    return tasks[arguments.task](arguments)
+
+
+def _trial_options(arguments: Namespace) -> dict[str, Any]:
+    options = {
+        name: getattr(arguments, name) for name in ("model", "method", "seed", "seeds", "out")
+    }
+    return options | {"settings": dict(arguments.settings)}
+
+
+def _with_spread(result: Any, name: str) -> str:
+    spread = f" ± {figure(result.spread[name])}" if name in result.spread else ""
+    return figure(getattr(result, name)) + spread
+
+
+def _evaluate_reid(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        result = api.evaluate_reid(arguments.data, on_progress=show, **_trial_options(arguments))
+    if arguments.json:
+        print_json([result])
+        return 0
+    print_table(
+        ["protocol", "calibrated on", "queries", "rank-1", "rank-5", "mAP"],
+        [
+            [row.protocol, row.calibrated_on, row.queries]
+            + [_with_spread(row, name) for name in ("rank1", "rank5", "map")]
+            for row in result.figures
+        ],
+    )
+    if sizes := result.sizes:
+        print(
+            f"Parameters: {sizes['parameters']:,}; in training, {sizes['training_parameters']:,}."
+        )
+    _print_footer(result.protocol, arguments.out)
+    return 0
+
+
+def _evaluate_tracking(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        result = api.evaluate_tracking(
+            arguments.data,
+            detector=arguments.detector,
+            precision=arguments.precision,
+            out=arguments.out,
+            on_progress=show,
+        )
+    if arguments.json:
+        print_json([result])
+        return 0
+    scores = [figure(score) for score in (result.hota, result.idf1, result.mota)]
+    print_table(
+        ["HOTA", "IDF1", "MOTA", "switches", "tracks"], [[*scores, result.switches, result.tracks]]
+    )
+    _print_footer(result.protocol, arguments.out)
+    return 0
 
 
 def _evaluate_anomaly(arguments: Namespace) -> int:
     with progress_bar() as show:
         result = api.evaluate_anomaly(
             arguments.data,
-            model=arguments.model,
-            method=arguments.method,
-            seed=arguments.seed,
-            seeds=arguments.seeds,
-            settings=dict(arguments.settings),
             c3d_weights=arguments.c3d_weights,
-            out=arguments.out,
             on_progress=show,
+            **_trial_options(arguments),
         )
     if arguments.json:
         print_json([result])

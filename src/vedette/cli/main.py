@@ -14,7 +14,7 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # Imported late, so that --help and wrong calls answer at once.
-    from vedette.cli import archive_commands, learning_commands
+    from vedette.cli import archive_commands, learning_commands, people_commands
     from vedette.cli.output import printable
 
     commands = {
@@ -24,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "cameras": archive_commands.cameras,
         "kinds": archive_commands.kinds,
         "models": archive_commands.models,
+        "people": people_commands.people,
         "train": learning_commands.train,
         "eval": learning_commands.evaluate,
         "predict": learning_commands.predict,

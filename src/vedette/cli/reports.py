@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vedette.api import Coverage, Incident
+from vedette.api import Coverage, Incident, Track
 from vedette.cli.output import clock, count, print_table, printable
 
 
 def print_incidents(incidents: Sequence[Incident]) -> None:
     print_table(
-        ["score", "kind", "time", "camera", "from", "to", "file"],
+        ["score", "kind", "time", "camera", "from", "to", "tracks", "file"],
         [
             [
                 f"{incident.score:.2f}" if incident.alert else f"({incident.score:.2f})",
@@ -23,6 +23,7 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
                 incident.camera,
                 clock(incident.start_s),
                 clock(incident.end_s),
+                " ".join(map(str, incident.tracks)),
                 _short(incident.file),
             ]
             for incident in incidents
@@ -34,6 +35,30 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
         print("* The accuracy of this kind has not been measured.")
     if any(incident.time_source == "modified" for incident in incidents):
         print("~ Only an estimate, from when the file was last modified.")
+
+
+def print_tracks(tracks: Sequence[Track]) -> None:
+    print_table(
+        ["track", "score", "time", "camera", "from", "to", "file"],
+        [
+            [
+                track.id,
+                f"{track.score:.2f}" + "*" * track.colourless,
+                _wall_time(track.start, track.time_source),
+                track.camera,
+                clock(track.start_s),
+                clock(track.end_s),
+                _short(track.file),
+            ]
+            for track in tracks
+        ],
+    )
+    if tracks[0].matches:
+        only = " They match the same outfit only." * (tracks[0].matches == "same outfit")
+        print(f"These are candidates, not identities.{only}")
+    if any(track.colourless for track in tracks):
+        print("* Grey or infrared: much less reliable.")
+    print(printable(f"Pictures: {tracks[0].thumbnail.with_name('track-N.jpg')}"))
 
 
 def print_coverage(entries: Sequence[Coverage]) -> None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from torch import Tensor, nn
 
-from vedette.errors import VedetteError
+from vedette.errors import UsageError, VedetteError
 from vedette.learning.model_file import Tensors, read_header, write_tensors
-from vedette.progress import OnProgress, Progress, no_progress
+from vedette.learning.run import Run
+from vedette.progress import Progress
 
 VALIDATIONS = 20
 SAVE_EVERY_S = 20.0
@@ -27,14 +27,12 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-@dataclass(frozen=True)
-class Run:
-    """A checkpoint is taken up again only by a run with the same `identity`."""
+def steady(done: float) -> float:
+    return 1.0
 
-    seed: int = 0
-    checkpoint: Path | None = None
-    identity: str = ""
-    on_progress: OnProgress = no_progress
+
+def cosine_decay(done: float) -> float:
+    return float(1 + np.cos(np.pi * done)) / 2
 
 
 @dataclass
@@ -58,23 +56,23 @@ def fit(
     steps: int,
     run: Run,
     validate: Callable[[], dict[str, float]] | None = None,
-    decay: bool = False,
+    schedule: Callable[[float], float] = steady,
 ) -> History:
     """`validate` gives figures by name; the step with the lowest `loss` among them is kept.
 
-    With `decay`, the learning rate falls to zero along half a cosine.
+    `schedule` takes the share of the steps that is done, and scales the learning rate.
     """
     rates = [group["lr"] for group in optimiser.param_groups]
     is_small = sum(p.numel() for p in network.parameters()) <= MAX_STAGED_PARAMETERS
     stage_steps = {round(share * steps) for share in STAGE_SHARES} if is_small else set()
     done, history = _resume(network, optimiser, run)
-    saved_at = time.monotonic()
+    save_at = time.monotonic() + SAVE_EVERY_S
     for step in range(done + 1, steps + 1):
         # Seeding each step afresh makes a resumed run equal to one that was never stopped.
         random = np.random.default_rng([run.seed, step])
         torch.manual_seed(int(random.integers(2**63)))
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
-            group["lr"] = rate * (float(1 + np.cos(np.pi * (step - 1) / steps)) / 2 if decay else 1)
+            group["lr"] = rate * schedule((step - 1) / steps)
         network.train()
         optimiser.zero_grad()
         loss = batch_loss(random)
@@ -91,9 +89,10 @@ def fit(
             if figures.get("loss", 0) <= history.validation.get("loss", np.inf):
                 history.step, history.validation = step, figures
                 history.weights = weights_of(network)
-        if run.checkpoint and time.monotonic() - saved_at > SAVE_EVERY_S:
+        if run.checkpoint and (started := time.monotonic()) > save_at:
             _save(run, step, network, optimiser, history)
-            saved_at = time.monotonic()
+            # A large network is saved less often, so that saving takes little of the time.
+            save_at = started + max(SAVE_EVERY_S, 50 * (time.monotonic() - started))
         run.on_progress(Progress(f"Training, loss {loss.item():.3f}", step, steps))
     return history
 
@@ -135,3 +134,13 @@ def _resume(network: nn.Module, optimiser: torch.optim.Optimizer, run: Run) -> t
 
 def as_torch(tensors: Tensors) -> dict[str, Tensor]:
     return {name: torch.tensor(array) for name, array in tensors.items()}
+
+
+def load_network(build: Callable[[], nn.Module], weights: Tensors) -> nn.Module:
+    try:
+        with torch.device("meta"):  # Sizes in a damaged header then allocate nothing.
+            network = build()
+        network.load_state_dict(as_torch(weights), assign=True)
+    except (RuntimeError, KeyError, TypeError) as error:
+        raise UsageError("the model file's weights do not fit its description") from error
+    return network.eval()

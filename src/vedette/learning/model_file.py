@@ -1,10 +1,12 @@
 """Model files: safetensors, with a description in the header. Loading one runs no code from it."""
 
+import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -39,6 +41,36 @@ class ModelInfo:
     format: int = FORMAT
 
 
+@dataclass(frozen=True)
+class Trained:
+    """A model file's content: the final weights, and copies by the step at which they were made."""
+
+    info: ModelInfo
+    weights: Tensors
+    stages: dict[int, Tensors] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path, task: str) -> Self:
+        info, tensors = read_info(path, task), load_file(path)
+
+        def under(prefix: str) -> Tensors:
+            return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
+
+        return cls(info, under("final/"), {step: under(f"{step}/") for step in info.stages})
+
+
+def content_digest(path: Path) -> str:
+    read_info(path)
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _digest(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
 def short_fingerprint(path: Path) -> str:
     try:
         return fingerprint(path)[:16]
@@ -62,30 +94,21 @@ def read_header(path: Path) -> Any:
         return json.loads((file.metadata() or {})["vedette"])
 
 
-def save_model(
-    path: Path, info: ModelInfo, weights: Tensors, stages: Mapping[int, Tensors]
-) -> None:
-    kept = {f"{step}/{name}": t for step, stage in stages.items() for name, t in stage.items()}
-    write_tensors(path, {f"final/{name}": t for name, t in weights.items()} | kept, asdict(info))
+def save_model(path: Path, model: Trained) -> None:
+    groups = {"final": model.weights} | {str(step): kept for step, kept in model.stages.items()}
+    tensors = {f"{group}/{name}": t for group, named in groups.items() for name, t in named.items()}
+    write_tensors(path, tensors, asdict(model.info))
 
 
-def read_info(path: Path) -> ModelInfo:
+def read_info(path: Path, task: str | None = None) -> ModelInfo:
     try:
         header = read_header(path)
         if header["format"] > FORMAT:
             raise UsageError(f"{path} has format {header['format']}; upgrade vedette to read it")
+        if task and header["task"] != task:
+            raise UsageError(f"{path} is a model for {header['task']}, not for {task}")
         return ModelInfo(**header)
     except OSError as error:
         raise UsageError(f"cannot read the model {path}: {error.strerror or error}") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise UsageError(f"{path} is not a vedette model file, or is damaged") from error
-
-
-def read_weights(path: Path, stages: Iterable[int]) -> tuple[Tensors, dict[int, Tensors]]:
-    """The final weights, and those of each of the stages."""
-    tensors = load_file(path)
-
-    def under(prefix: str) -> Tensors:
-        return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
-
-    return under("final/"), {step: under(f"{step}/") for step in stages}

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from vedette.errors import UsageError
 from vedette.learning.model_file import Settings
 from vedette.learning.tables import label_name
 
+Method = TypeVar("Method")
 MAX_STEPS = 10_000_000
 
 
@@ -20,6 +22,12 @@ class Number:
 
 # A choice is a tuple of words, the first of them the default.
 Options = Mapping[str, Number | tuple[str, ...]]
+
+
+def choose_method(methods: Mapping[str, Method], name: str) -> Method:
+    if name not in methods:
+        raise UsageError(f"no method is called {name!r}; there are: {', '.join(methods)}")
+    return methods[name]
 
 
 def choose_settings(options: Options, given: Mapping[str, object]) -> Settings:

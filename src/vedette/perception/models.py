@@ -1,12 +1,13 @@
 """Where pretrained models come from, and where their converted forms are kept."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from vedette.errors import VedetteError
+from vedette.errors import UsageError, VedetteError
 
 
 def cache_folder() -> Path:
@@ -19,9 +20,19 @@ class Pretrained:
 
     hub_name: str
     files: tuple[str, ...]
+    own_folder: Path | None = None
+
+    def identity(self) -> str:
+        """Changes when the user's own files do."""
+        if not self.own_folder:
+            return self.hub_name
+        states = [(self.own_folder / name).stat() for name in self.files]
+        return f"{self.hub_name} {[(state.st_size, state.st_mtime_ns) for state in states]}"
 
     def folder(self) -> Path:
         """The user's own copy if there is one, else the hub's, downloaded only the first time."""
+        if self.own_folder:
+            return self.own_folder
         if own_models := os.environ.get("VEDETTE_MODELS"):
             folder = Path(own_models, self.hub_name)
             if missing := [name for name in self.files if not (folder / name).is_file()]:
@@ -43,3 +54,16 @@ class Pretrained:
                 f"Without a network, copy {', '.join(self.files)} to FOLDER/{self.hub_name} "
                 "and set VEDETTE_MODELS to FOLDER."
             ) from error
+
+
+def choose_model(name: str | None, default: Pretrained) -> Pretrained:
+    """The model that a user names, by its folder or hub name, in place of `default`."""
+    if not name:
+        return default
+    if (folder := Path(name).expanduser().absolute()).is_dir():
+        if missing := [file for file in default.files if not (folder / file).is_file()]:
+            raise UsageError(f"{folder} lacks {', '.join(missing)}")
+        return Pretrained(str(folder), default.files, folder)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise UsageError(f"{name!r} is neither a folder nor a hub name like {default.hub_name}")
+    return Pretrained(name, default.files)

@@ -5,7 +5,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +12,7 @@ from vedette.perception.encoder import DIMENSIONS, ClipEncoder, Vectors
 from vedette.perception.motion import Motion, measure_motion
 from vedette.perception.regions import Region, find_regions
 from vedette.perception.windows import Window
+from vedette.video.images import to_jpeg
 
 # Archives store these rows as they are, so a change here needs a migration.
 FACTS = np.dtype(
@@ -97,5 +97,4 @@ def start_moments(window: Window, encoder: ClipEncoder) -> list[PendingMoment]:
 
 def _thumbnail(window: Window, region: Region) -> bytes:
     picture = window.pictures[len(window.pictures) // 2]
-    bgr = cv2.cvtColor(picture.crop(region.box, THUMBNAIL_SIDE, THUMBNAIL_SIDE), cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, THUMBNAIL_QUALITY])[1].tobytes()
+    return to_jpeg(picture.crop(region.box, THUMBNAIL_SIDE, THUMBNAIL_SIDE), THUMBNAIL_QUALITY)

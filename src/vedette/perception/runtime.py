@@ -39,10 +39,17 @@ def best_precision() -> Precision:
 
 
 class Network:
-    """A compiled network with one output. `name` must change whenever `build`'s result does."""
+    """A compiled network with one output. `name` must change whenever `build`'s result does.
 
-    def __init__(self, name: str, build: Build, variable_length: bool = False) -> None:
-        folder = cache_folder() / "networks" / f"{name}-openvino{openvino.__version__[:6]}"
+    One that is not to `keep` leaves nothing in the cache.
+    """
+
+    def __init__(
+        self, name: str, build: Build, variable_length: bool = False, keep: bool = True
+    ) -> None:
+        self._scratch = None if keep else TemporaryDirectory()
+        root = Path(self._scratch.name) if self._scratch else cache_folder() / "networks"
+        folder = root / f"{name}-openvino{openvino.__version__[:6]}"
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():

@@ -43,6 +43,7 @@ class Mark:
     notes: tuple[str, ...] = ()
     is_final: bool = False
     refusal: str | None = None
+    runs_on: bool = False  # Whether the same timeline goes on after it.
 
 
 def is_contiguous(start: datetime | None, duration_s: float, next_start: datetime | None) -> bool:
@@ -81,18 +82,19 @@ def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Ma
         if chunk.is_last:
             windows = chain(windows, cutter.end_file(recording.duration_s))
         yield from (window for window in windows if window.end_s > piece.job.done_until_s)
-        yield _mark(piece, recording.duration_s if chunk.is_last else cutter.done_until_s)
+        until_s = recording.duration_s if chunk.is_last else cutter.done_until_s
+        yield _mark(piece, until_s, runs_on=upcoming is not None)
         if chunk.is_last:
             recording.close()
 
 
-def _mark(piece: _Piece, until_s: float) -> Mark:
+def _mark(piece: _Piece, until_s: float, runs_on: bool) -> Mark:
     recording, is_final = piece.chunk.recording, piece.chunk.is_last
     if is_final and not recording.decoder.pictures_decoded:
         return Mark(piece.job, 0.0, is_final=True, refusal="none of its pictures can be decoded")
     gaps, notes = tuple(recording.gaps), tuple(recording.notes)
     until_s = max(until_s, piece.job.done_until_s)
-    return Mark(piece.job, until_s, recording.bytes_read, gaps, notes, is_final)
+    return Mark(piece.job, until_s, recording.bytes_read, gaps, notes, is_final, runs_on=runs_on)
 
 
 def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:

@@ -14,7 +14,8 @@ from vedette.spans import Span
 from vedette.video.picture import Picture
 
 SAMPLES_PER_S = 8
-WINDOW_SAMPLES = 2 * SAMPLES_PER_S
+WINDOW_S = 2
+WINDOW_SAMPLES = WINDOW_S * SAMPLES_PER_S
 HOP_SAMPLES = SAMPLES_PER_S
 # A window waits this long, in case the file ends and its last window takes its place.
 WAIT_SAMPLES = 3

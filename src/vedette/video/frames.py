@@ -5,8 +5,12 @@ from contextlib import contextmanager
 from itertools import chain, pairwise
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vedette.boxes import WHOLE_PICTURE
 from vedette.errors import UnreadableVideoError, VedetteError
+from vedette.video.decoder import packet_time_s
 from vedette.video.picture import Pixels
 from vedette.video.recording import Recording
 
@@ -14,9 +18,9 @@ MAX_HOLD_S = 10.0
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Recording]:
+def _opened(path: Path, fps: float | None = None) -> Iterator[Recording]:
     try:
-        with Recording(path) as recording:
+        with Recording(path, fps=fps) as recording:
             yield recording
     except UnreadableVideoError as error:
         raise VedetteError(f"{path}: {error}") from error
@@ -25,6 +29,21 @@ def _opened(path: Path) -> Iterator[Recording]:
 def duration_s(path: Path) -> float:
     with _opened(path) as recording:
         return max(chunk.end_s for chunk in recording.chunks())
+
+
+def frame_times_and_size(
+    path: Path, fps: float | None = None
+) -> tuple[NDArray[np.float64], tuple[int, int]]:
+    """When each frame is shown, and the upright width and height in stored pixels."""
+    times_s: list[float] = []
+    first = None
+    with _opened(path, fps) as recording:
+        for chunk in recording.chunks():
+            first = first or chunk.keyframe
+            times_s += [packet_time_s(packet) for packet in chunk.packets if not packet.is_discard]
+        if first is None:
+            raise UnreadableVideoError("none of its pictures can be decoded")
+        return np.sort(times_s), first.stored_size
 
 
 def read_frames(

@@ -38,6 +38,12 @@ class Picture:
         """As shown, so that squeezed footage counts as its true size."""
         return round(self._frame.height * min(1.0, self._stored_aspect))
 
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        """Upright width and height."""
+        width, height = self._frame.width, self._frame.height
+        return (height, width) if self._quarter_turns % 2 else (width, height)
+
     @cached_property
     def grey(self) -> Pixels:
         """A small grey copy, whose size depends on the picture's shape alone."""

@@ -14,7 +14,7 @@ from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor
 from vedette.learning.folders import NORMAL, LabelledVideo
-from vedette.learning.loop import History, as_torch, best_device, fit, weights_of
+from vedette.learning.loop import History, as_torch, best_device, cosine_decay, fit, weights_of
 from vedette.learning.metrics import best_threshold, roc_auc
 from vedette.learning.model_file import ModelInfo
 from vedette.learning.settings import MAX_STEPS, Number, Options
@@ -142,7 +142,9 @@ class Svm(BagMethod):
 
         rates = [{"params": svm.margin.weight, "lr": 1e-3}, {"params": svm.margin.bias, "lr": 3e-2}]
         steps = training.settings["steps"]
-        history = fit(svm, torch.optim.Adam(rates), batch_loss, steps, training.run, decay=True)
+        history = fit(
+            svm, torch.optim.Adam(rates), batch_loss, steps, training.run, schedule=cosine_decay
+        )
         return history, {"inputs": features.shape[2]}
 
 
@@ -183,7 +185,7 @@ class Context(BagMethod):
             settings["steps"],
             training.run,
             validate,
-            decay=True,
+            schedule=cosine_decay,
         )
         head.load_state_dict(as_torch(history.weights))
         head.alert_level.fill_(self._alert_level(head, training))

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -13,15 +12,16 @@ from torch import nn
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor
 from vedette.learning.folders import LabelledVideo
-from vedette.learning.loop import History, Run
+from vedette.learning.loop import History
 from vedette.learning.model_file import ModelInfo, Settings
+from vedette.learning.run import Run
 from vedette.learning.settings import Options
 from vedette.progress import OnProgress
 
 
 @dataclass(frozen=True)
 class Training:
-    """`prior` is the built-in kinds as linear scorers, and `weights` the user's C3D file."""
+    """`prior` is the built-in kinds as linear scorers."""
 
     train: list[LabelledVideo]
     validation: list[LabelledVideo]
@@ -30,7 +30,6 @@ class Training:
     extractor: Extractor
     run: Run
     prior: NDArray[np.float32] | None = None
-    weights: Path | None = None
 
 
 class Method(ABC):

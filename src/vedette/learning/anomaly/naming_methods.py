@@ -79,8 +79,8 @@ class Tcnn(Method):
     def fit(self, training: Training) -> tuple[History, dict[str, int]]:
         settings, videos = training.settings, training.train
         model = TubeCnn(len(training.classes), settings["width"])
-        if training.weights:
-            load_c3d_weights(model, read_c3d_weights(training.weights))
+        if training.run.weights:
+            load_c3d_weights(model, read_c3d_weights(training.run.weights))
         model.to(best_device())
 
         def read(chosen: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Tensors]:
@@ -104,7 +104,7 @@ class Tcnn(Method):
         rate = settings["learning_rate"]
         first, *others = model.parameters()
         # From scratch, raw pixels make the first layer's steps far too long for its small weights.
-        first_rate = rate if training.weights else rate / c3d.PIXEL_SPREAD**2
+        first_rate = rate if training.run.weights else rate / c3d.PIXEL_SPREAD**2
         groups: list[dict[str, Any]] = [{"params": [first], "lr": first_rate}, {"params": others}]
         optimiser = torch.optim.SGD(groups, rate, momentum=0.9, weight_decay=5e-4)
         return fit(model, optimiser, batch_loss, settings["steps"], training.run), {}

@@ -1,7 +1,5 @@
 """Train an anomaly model by the name of its method, and run a trained one."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,15 +19,14 @@ from vedette.learning.anomaly.pixel_methods import Autoencoder, Dictionary
 from vedette.learning.anomaly.prediction import UNNAMED, Prediction
 from vedette.learning.features import Extractor, FeatureFiles, ScanFeatures, is_feature_file
 from vedette.learning.folders import NORMAL, LabelledVideo
-from vedette.learning.loop import Run, as_torch, best_device
+from vedette.learning.loop import best_device, load_network
 from vedette.learning.model_file import (
     ModelInfo,
-    Tensors,
-    read_info,
-    read_weights,
+    Trained,
     short_fingerprint,
 )
-from vedette.learning.settings import choose_settings
+from vedette.learning.run import Run
+from vedette.learning.settings import choose_method, choose_settings
 from vedette.learning.splits import hold_out
 from vedette.progress import OnProgress
 
@@ -49,9 +46,7 @@ PIXELS = "pixels"
 def find_method(name: str) -> Method:
     if name == "unusual":
         raise UsageError("`unusual` has no model file: it learns from the archive as you scan")
-    if name not in METHODS:
-        raise UsageError(f"no method is called {name!r}; there are: {', '.join(METHODS)}")
-    return METHODS[name]
+    return choose_method(METHODS, name)
 
 
 def choose_extractor(method: Method, example: Path, weights: Path | None) -> Extractor:
@@ -63,29 +58,14 @@ def choose_extractor(method: Method, example: Path, weights: Path | None) -> Ext
 
 
 @dataclass(frozen=True)
-class TrainedModel:
-    info: ModelInfo
-    weights: Tensors
-    stages: dict[int, Tensors]
-
-    @classmethod
-    def load(cls, path: Path) -> "TrainedModel":
-        info = read_info(path)
-        return cls(info, *read_weights(path, info.stages))
-
+class TrainedModel(Trained):
     @property
     def method(self) -> Method:
         return find_method(self.info.method)
 
     def network(self, stage: int | None = None) -> nn.Module:
-        try:
-            with torch.device("meta"):  # Sizes in a damaged header then allocate nothing.
-                network = self.method.network(self.info)
-            weights = self.weights if stage is None else self.stages[stage]
-            network.load_state_dict(as_torch(weights), assign=True)
-        except (RuntimeError, KeyError, TypeError) as error:
-            raise UsageError("the model file's weights do not fit its description") from error
-        return network.eval()
+        weights = self.weights if stage is None else self.stages[stage]
+        return load_network(lambda: self.method.network(self.info), weights)
 
     def predict(
         self,
@@ -110,12 +90,11 @@ def train_model(
     method_name: str,
     given: Mapping[str, object],
     run: Run,
-    weights: Path | None = None,
     prior: NDArray[np.float32] | None = None,
 ) -> TrainedModel:
     method = find_method(method_name)
     settings = choose_settings(method.options, given)
-    extractor = choose_extractor(method, videos[0].path, weights)
+    extractor = choose_extractor(method, videos[0].path, run.weights)
     labels = sorted({video.label for video in videos})
     classes = labels if method.names_whole_videos else [c for c in labels if c != NORMAL]
     if method.learns_from_normal_alone:
@@ -135,10 +114,10 @@ def train_model(
         seed=run.seed,
         trained_on=[short_fingerprint(video.path) for video in videos],
     )
-    recipe = [vars(info), [(v.label, v.source, v.spans) for v in videos], str(weights)]
-    run = replace(run, identity=hashlib.sha256(json.dumps(recipe).encode()).hexdigest())
+    recipe = [vars(info), [(v.label, v.source, v.spans) for v in videos]]
+    run = run.of_recipe(recipe)
     torch.manual_seed(run.seed)
-    training = Training(train, validation, classes, settings, extractor, run, prior, weights)
+    training = Training(train, validation, classes, settings, extractor, run, prior)
     history, sizes = method.fit(training)
     info = replace(
         info,

@@ -1,7 +1,8 @@
-"""Rewrite a network's linear layers in int8, from activation ranges measured beforehand."""
+"""Rewrite a network's layers in int8, from activation ranges measured beforehand."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -48,14 +49,46 @@ class Int8Linear(nn.Module):
         return image.permute(0, 2, 3, 1).reshape(*tokens.shape[:-1], self.outputs)
 
 
+class Int8ReLU(nn.Module):
+    """A ReLU whose output is in bytes, for the convolutions and the shortcut that follow it."""
+
+    def __init__(self, ranges: Tensor) -> None:
+        super().__init__()
+        self.step = max(float(ranges[2].max()), 1e-3) / 255
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.fake_quantize_per_tensor_affine(maps.relu(), self.step, 0, 0, 255)
+
+
+class Int8Conv(nn.Module):
+    """A convolution with int8 weights. It runs in int8 where its input comes from an Int8ReLU."""
+
+    weight: Tensor
+    weight_step: Tensor
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        weight = conv.weight.detach()
+        weight_step = weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-9) / WEIGHT_LIMIT
+        self.register_buffer("weight", (weight / weight_step).round().to(torch.int8))
+        self.register_buffer("weight_step", weight_step)
+        self.bias = conv.bias
+        self.layout: tuple[Any, ...] = (conv.stride, conv.padding, conv.dilation, conv.groups)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        weight = self.weight.float() * self.weight_step
+        return nn.functional.conv2d(maps, weight, self.bias, *self.layout)
+
+
 def measure_ranges(
     network: nn.Module, layers: Iterable[str], inputs: Iterable[tuple[Tensor, ...]]
 ) -> dict[str, Tensor]:
     """For each named layer, the (mean, lowest, highest) of each input channel, as (3, channels)."""
     seen: dict[str, list[Tensor]] = {name: [] for name in layers}
 
-    def record(name: str, _: nn.Module, arguments: tuple[Tensor, ...]) -> None:
-        rows = arguments[0].flatten(0, -2)
+    def record(name: str, layer: nn.Module, arguments: tuple[Tensor, ...]) -> None:
+        rows = arguments[0] if isinstance(layer, nn.Linear) else arguments[0].movedim(1, -1)
+        rows = rows.flatten(0, -2)
         seen[name].append(torch.stack([rows.mean(0), rows.amin(0), rows.amax(0)]))
 
     hooks = [
@@ -75,8 +108,13 @@ def measure_ranges(
 
 
 def use_int8(network: nn.Module, ranges: Mapping[str, Tensor]) -> None:
-    """Replace each layer that `ranges` names."""
-    for name, layer_ranges in ranges.items():
-        linear = network.get_submodule(name)
-        assert isinstance(linear, nn.Linear)
-        network.set_submodule(name, Int8Linear(linear, layer_ranges))
+    """Replace each layer that `ranges` names, and the convolutions that follow those ReLUs."""
+    follows_relu = False
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.Linear) and name in ranges:
+            network.set_submodule(name, Int8Linear(layer, ranges[name]))
+        elif isinstance(layer, nn.ReLU) and name in ranges:
+            network.set_submodule(name, Int8ReLU(ranges[name]))
+            follows_relu = True
+        elif isinstance(layer, nn.Conv2d) and follows_relu:
+            network.set_submodule(name, Int8Conv(layer))

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from transformers import XCLIPModel
 from transformers.utils import logging
 
-PIXEL_MEAN = (0.485, 0.456, 0.406)
-PIXEL_STD = (0.229, 0.224, 0.225)
+from vedette.methods import imagenet
 
 
 def load_xclip(folder: Path) -> XCLIPModel:
@@ -25,10 +24,10 @@ class VideoTower(nn.Module):
     def __init__(self, xclip: XCLIPModel) -> None:
         super().__init__()
         vision, embeddings = xclip.vision_model, xclip.vision_model.embeddings
-        kernel = embeddings.patch_embedding.weight.permute(0, 2, 3, 1) / torch.tensor(PIXEL_STD)
+        kernel = embeddings.patch_embedding.weight.permute(0, 2, 3, 1) / torch.tensor(imagenet.STD)
         self.embed_patch = nn.Linear(kernel[0].numel(), len(kernel))
         self.embed_patch.weight.data = kernel.flatten(1).detach() / 255
-        self.embed_patch.bias.data = -(kernel * torch.tensor(PIXEL_MEAN)).sum((1, 2, 3)).detach()
+        self.embed_patch.bias.data = -(kernel * torch.tensor(imagenet.MEAN)).sum((1, 2, 3)).detach()
         positions = embeddings.position_embedding.weight.detach()
         self.patch_positions = nn.Embedding.from_pretrained(positions[1:])
         self.class_token = nn.Parameter(embeddings.class_embedding.detach() + positions[0])

@@ -1,0 +1,1 @@
+"""Data sets, training and metrics of re-identification."""

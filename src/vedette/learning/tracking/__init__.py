@@ -1,0 +1,1 @@
+"""MOTChallenge files, and the metrics of tracking."""

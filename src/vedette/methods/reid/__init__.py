@@ -1,0 +1,1 @@
+"""Re-identification: the cloth-changing method, and calibration to a site."""

@@ -1,0 +1,1 @@
+"""Find people and vehicles, follow them, and describe how each looks."""

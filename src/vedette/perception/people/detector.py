@@ -1,0 +1,111 @@
+"""A picture to the people and vehicles in it."""
+
+import hashlib
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.boxes import Box, Boxes, shared_areas
+from vedette.perception.models import Pretrained, choose_model
+from vedette.perception.runtime import Network, Precision, best_precision
+from vedette.video.picture import Picture, Pixels
+
+DETR = Pretrained(
+    "facebook/detr-resnet-50", ("config.json", "model.safetensors", "preprocessor_config.json")
+)
+RANGES_FILE = Path(__file__).with_name("detr_ranges.safetensors")
+WIDTH, HEIGHT = 576, 384
+# Enough to fill the input with a 4:3 or a 16:9 picture. Other shapes get a grey border.
+MAX_STRETCH = 1.2
+MIN_SCORE = 0.3
+MAX_OVERLAP = 0.65
+EDGE = 0.01
+
+Label = Literal["person", "vehicle"]
+LABELS: tuple[Label, ...] = ("person", "vehicle")
+
+
+@dataclass(frozen=True)
+class Detection:
+    label: Label
+    score: float
+    box: Box
+
+
+def detector_input(picture: Picture, view: Box) -> tuple[Pixels, tuple[float, float]]:
+    """The network's input, and the shares of its width and height that the view fills."""
+    shape = picture.aspect * view.width / view.height * HEIGHT / WIDTH
+    width = max(1, round(WIDTH * min(1, shape * MAX_STRETCH)))
+    height = max(1, round(HEIGHT * min(1, MAX_STRETCH / shape)))
+    pixels = np.full((HEIGHT, WIDTH, 3), 115, np.uint8)
+    pixels[:height, :width] = picture.crop(view, width, height)
+    return pixels, (width / WIDTH, height / HEIGHT)
+
+
+@dataclass(frozen=True)
+class PendingDetections:
+    rows: Future[NDArray[np.float32]]
+    view: Box
+    filled: tuple[float, float]
+
+    def result(self) -> list[Detection]:
+        """Best first. What the view's own edge cuts through is left out."""
+        rows = self.rows.result()
+        rows = rows[np.argsort(-rows[:, 4:].max(axis=1), kind="stable")]
+        rows = rows[rows[:, 4:].max(axis=1) >= MIN_SCORE]
+        in_view = (rows[:, :4] / np.tile(self.filled, 2)).clip(0, 1)
+        view = np.array(self.view)
+        is_inner_side = (view > 0) & (view < 1)
+        is_cut = (is_inner_side & (np.abs(in_view - [0, 0, 1, 1]) < EDGE)).any(axis=1)
+        boxes: Boxes = in_view * np.tile(view[2:] - view[:2], 2) + np.tile(view[:2], 2)
+        is_whole = ~is_cut & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        rows, boxes = rows[is_whole], boxes[is_whole]
+        labels, overlaps = rows[:, 4:].argmax(axis=1), shared_areas(boxes, boxes)
+        kept: list[int] = []
+        for n, label in enumerate(labels):
+            if not any(labels[k] == label and overlaps[n, k] > MAX_OVERLAP for k in kept):
+                kept.append(n)
+        return [
+            Detection(LABELS[labels[n]], float(rows[n, 4:].max()), Box(*boxes[n].tolist()))
+            for n in kept
+        ]
+
+
+class Detector:
+    """`model` is a hub name or a folder. The network loads on first use."""
+
+    def __init__(self, model: str | None = None, precision: Precision | None = None) -> None:
+        self.model = choose_model(model, DETR)
+        # Only DETR's activation ranges have been measured.
+        self._precision = (precision or best_precision()) if self.model == DETR else "float"
+
+    def submit(self, picture: Picture, view: Box) -> PendingDetections:
+        pixels, filled = detector_input(picture, view)
+        return PendingDetections(self.load().submit(pixels), view, filled)
+
+    def load(self) -> Network:
+        return _load(self.model, self._precision)
+
+
+@cache
+def _load(model: Pretrained, precision: Precision) -> Network:
+    source = model.identity().encode() + (RANGES_FILE.read_bytes() if precision == "int8" else b"")
+    name = f"detector-v1-{WIDTH}x{HEIGHT}-{precision}-{hashlib.sha256(source).hexdigest()[:8]}"
+    return Network(name, partial(_build, model, precision))
+
+
+def _build(model: Pretrained, precision: Precision) -> tuple[Any, list[NDArray[Any]]]:
+    from safetensors.torch import load_file
+
+    from vedette.perception.networks.detr import PeopleAndVehicles
+    from vedette.perception.networks.int8 import use_int8
+
+    network = PeopleAndVehicles(model.folder())
+    if precision == "int8":
+        use_int8(network, load_file(RANGES_FILE))
+    return network, [np.zeros((HEIGHT, WIDTH, 3), np.uint8)]

@@ -1,0 +1,93 @@
+"""Where someone is likely to be, and how well a detection fits them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.boxes import Box
+from vedette.perception.people.detector import Detection
+from vedette.video.picture import Picture
+
+# Lengths are in units of the box's longer side, which a fall hardly changes. Times are seconds.
+PLACE_NOISE = 0.09
+FIRST_SPEED = {"person": 0.8, "vehicle": 2.0}
+ACCELERATION = 0.25
+SIZE_NOISE, SIZE_DRIFT = 0.12, 0.06
+COLOUR_NOISE = 7.0
+COLOUR_MEMORY = 0.7
+STRIPES = 6
+
+Vector = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """A detection in its picture. `is_clear` says that no other one covers part of it."""
+
+    detection: Detection
+    picture: Picture
+    is_clear: bool
+
+    @cached_property
+    def centre(self) -> Vector:
+        """In picture heights."""
+        left, top, right, bottom = self.detection.box
+        return np.array([(left + right) / 2 * self.picture.aspect, (top + bottom) / 2])
+
+    @cached_property
+    def size(self) -> float:
+        return max(self.detection.box.width * self.picture.aspect, self.detection.box.height)
+
+    @cached_property
+    def colours(self) -> Vector:
+        """The mean colour of each stripe, down the middle of the box."""
+        box = self.detection.box
+        middle = Box(box.left + box.width / 4, box.top, box.right - box.width / 4, box.bottom)
+        stripes = self.picture.crop(middle, 4, 4 * STRIPES)
+        lab = cv2.cvtColor(stripes, cv2.COLOR_RGB2Lab).reshape(STRIPES, -1, 3)
+        return np.asarray(lab.mean(axis=1) * [0.4, 1, 1])
+
+
+class Estimate:
+    """A Kalman filter of place and speed, with a running mean of size and colours."""
+
+    def __init__(self, first: Sighted) -> None:
+        self._state = np.stack([first.centre, np.zeros(2)])
+        self._spread = np.diag([PLACE_NOISE, FIRST_SPEED[first.detection.label]]) ** 2
+        self._size, self._colours = first.size, first.colours
+
+    def misfit(self, seen: Sighted, after_s: float) -> float:
+        """Minus the log of the likelihood, but for a constant."""
+        state, spread = self._predict(after_s)
+        variance = spread[0, 0] + PLACE_NOISE**2
+        distance = np.linalg.norm(seen.centre - state[0]) / self._size
+        growth = np.log(seen.size / self._size) / (SIZE_NOISE + SIZE_DRIFT * after_s)
+        colour = np.sqrt(np.mean((seen.colours - self._colours) ** 2) * 3) / COLOUR_NOISE
+        # Heavy tails: people do turn, bend down and step into shadow.
+        return float(
+            np.log(variance / PLACE_NOISE**2)
+            + 4 * np.log1p(distance**2 / variance / 6)
+            + 2 * np.log1p(growth**2 / 3)
+            + (3 if seen.is_clear else 1.5) * np.log1p(colour**2)
+        )
+
+    def update(self, seen: Sighted, after_s: float) -> None:
+        state, spread = self._predict(after_s)
+        noise = PLACE_NOISE if seen.is_clear else 2 * PLACE_NOISE
+        gain = spread[0] / (spread[0, 0] + noise**2)
+        self._state = state + np.outer(gain, seen.centre - state[0])
+        self._spread = spread - np.outer(gain, spread[0])
+        self._size += (seen.size - self._size) / 2
+        if seen.is_clear:
+            self._colours = COLOUR_MEMORY * self._colours + (1 - COLOUR_MEMORY) * seen.colours
+
+    def stop(self) -> None:
+        self._state[1] = 0
+
+    def _predict(self, after_s: float) -> tuple[Vector, Vector]:
+        step = np.array([[1, after_s], [0, 1]])
+        noise = np.array([[after_s**3 / 3, after_s**2 / 2], [after_s**2 / 2, after_s]])
+        return step @ self._state, step @ self._spread @ step.T + ACCELERATION**2 * noise

@@ -1,0 +1,106 @@
+"""One person or vehicle while the tracker follows them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.boxes import Box
+from vedette.perception.people.estimate import Estimate, Sighted
+from vedette.perception.people.tracks import (
+    MAX_CROPS,
+    PATH,
+    Crop,
+    TrackUpdate,
+    crop_quality,
+    crop_to_drop,
+    make_crop,
+)
+from vedette.video.picture import Picture
+
+SURE_SCORE = 0.95
+MIN_SURE_HITS = 2
+LEAD_IN_ROWS = 6
+# Correlations of a box's pixels with what they were.
+PATCH_SIDE, STIRRED_BELOW, UNCHANGED_ABOVE = 16, 0.95, 0.9
+MIN_VEHICLE_TRAVEL = 0.5
+
+
+class OpenTrack:
+    def __init__(self, first: Sighted) -> None:
+        self.label = first.detection.label
+        self.estimate = Estimate(first)
+        self.is_present = True
+        self.box = first.detection.box
+        self.seen_s = first.picture.time_s
+        self.sure_hits = 0
+        self._patch = _patch(first.picture, self.box)
+        self._origin, self._has_moved = first.centre, False
+        self._rows: list[tuple[float, Box, float]] = []
+        self._crops: list[Crop] = []
+        self._crops_made = 0
+        self._note(first)
+
+    @property
+    def is_real(self) -> bool:
+        """A bollard that the detector takes for a person is no track, nor is a parked car."""
+        return self.sure_hits >= MIN_SURE_HITS and self._has_moved
+
+    def follow(self, seen: Sighted) -> None:
+        self.estimate.update(seen, seen.picture.time_s - self.seen_s)
+        if self.label == "person":
+            self._has_moved |= self._likeness(seen.picture) < STIRRED_BELOW
+        else:
+            travel = np.linalg.norm(seen.centre - self._origin) / seen.size
+            self._has_moved |= bool(travel > MIN_VEHICLE_TRAVEL)
+        self._note(seen)
+
+    def is_unchanged(self, picture: Picture) -> bool:
+        return self._likeness(picture) > UNCHANGED_ABOVE
+
+    def rest_until(self, time_s: float) -> None:
+        if time_s > self.seen_s:
+            self.seen_s = time_s
+            self.estimate.stop()
+            self._add_row(0.0)
+
+    def shift(self, by_s: float) -> None:
+        self.seen_s += by_s
+        self._rows = [(time_s + by_s, box, score) for time_s, box, score in self._rows]
+        self._crops = [replace(crop, time_s=crop.time_s + by_s) for crop in self._crops]
+
+    def take_update(self) -> TrackUpdate | None:
+        if not self.is_real or not self._rows:
+            return None
+        path, self._rows = np.array(self._rows, PATH), []
+        return TrackUpdate(self, self.label, path, list(self._crops))
+
+    def _note(self, seen: Sighted) -> None:
+        self.is_present = True
+        self.was_sure = seen.detection.score >= SURE_SCORE
+        self.sure_hits += self.was_sure
+        self.box, self.seen_s = seen.detection.box, seen.picture.time_s
+        self._patch = _patch(seen.picture, self.box)
+        self._add_row(seen.detection.score)
+        if len(self._crops) == MAX_CROPS:
+            times_s = [crop.time_s for crop in self._crops] + [self.seen_s]
+            qualities = [crop.quality for crop in self._crops] + [crop_quality(seen)]
+            if (worst := crop_to_drop(times_s, qualities)) == MAX_CROPS:
+                return
+            del self._crops[worst]
+        self._crops_made += 1
+        self._crops.append(make_crop(seen, self._crops_made))
+
+    def _add_row(self, score: float) -> None:
+        self._rows.append((self.seen_s, self.box, score))
+        if not self.is_real:  # It may wait for hours. Its track starts as it begins to move.
+            del self._rows[:-LEAD_IN_ROWS]
+
+    def _likeness(self, picture: Picture) -> float:
+        return float(self._patch @ _patch(picture, self.box))
+
+
+def _patch(picture: Picture, box: Box) -> NDArray[np.float32]:
+    patch = picture.grey_crop(box, PATCH_SIDE, PATCH_SIDE).ravel().astype(np.float32)
+    patch -= patch.mean()
+    return patch / max(float(np.linalg.norm(patch)), 1e-3)

@@ -1,0 +1,126 @@
+"""People in real footage, through the scan and the archive."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import transformers
+from media import ffmpeg, run, scene, write_video
+from PIL import Image
+
+import vedette
+
+
+@pytest.fixture(scope="module")
+def square(data, tmp_path_factory):
+    """Six seconds of three people, in two contiguous files, and again in other light."""
+    root = tmp_path_factory.mktemp("square")
+    cuts = {
+        "north/20240309_120000.mp4": (0, 3, "null"),
+        "north/20240309_120003.mp4": (3, 3, "null"),
+        "south/20240309_130000.mp4": (0, 3, "hflip,eq=brightness=0.1:gamma_r=1.3"),
+    }
+    for name, (start_s, length_s, look) in cuts.items():
+        (root / "footage" / name).parent.mkdir(parents=True, exist_ok=True)
+        source = ["-ss", 66 + start_s, "-i", data / "pets09/s2l1.mp4"]
+        ffmpeg(*source, "-t", length_s, "-vf", look, "-crf", 18, root / "footage" / name)
+    vedette.scan(root / "footage", archive=root / "archive", zone="UTC")
+    return root
+
+
+@pytest.fixture
+def scanned(square, archive):
+    shutil.copytree(square / "archive", archive)
+    return square / "footage"
+
+
+def test_tracks_cross_files_and_are_filtered_by_camera_and_time(scanned):
+    north = vedette.people(camera="north")
+    assert sum(track.start_s < 1 and track.end_s > 5 for track in north) >= 3
+    assert vedette.people(since="2024-03-09 12:30") == vedette.people(camera="south")
+    assert vedette.people(vehicles=True) == []  # They are all parked.
+    assert all(entry.people for entry in vedette.coverage())
+
+
+def test_candidates_are_never_someone_seen_together_and_say_what_they_match(scanned):
+    first, *others = [track for track in vedette.people(camera="north") if track.start_s < 1]
+    candidates = vedette.people(first.id)
+    assert candidates[0].camera == "south" and candidates[0].matches == "same outfit"
+    assert not {track.id for track in candidates} & {track.id for track in [first, *others]}
+    assert "same outfit only" in run("people", "--like", str(first.id)).stdout
+    printed = json.loads(run("people", "--like", str(first.id), "--json").stdout.splitlines()[0])
+    assert printed.keys() >= {"id", "camera", "file", "start_s", "end_s", "score"}
+
+
+def test_a_photo_finds_its_track_and_a_crowd_is_refused(scanned, tmp_path):
+    track = vedette.people(camera="north")[0]
+    photo = Image.new("RGB", (300, 200), "grey")
+    photo.paste(Image.open(track.thumbnail), (100, 50))
+    photo.save(tmp_path / "photo.png")
+    assert vedette.people(tmp_path / "photo.png", camera="north")[0].id == track.id
+    ffmpeg("-i", scanned / "north/20240309_120000.mp4", "-frames:v", 1, tmp_path / "crowd.jpg")
+    for like, message in {
+        tmp_path / "crowd.jpg": "crop it",
+        b"text": "cannot read",
+        999: "no track",
+    }.items():
+        with pytest.raises(vedette.UsageError, match=message):
+            vedette.people(like)
+
+
+def test_exported_tracks_are_the_ones_that_eval_measures(scanned, tmp_path):
+    (file,) = vedette.export_tracks(tmp_path / "out", camera="south")
+    sequence = tmp_path / "sequence"
+    (sequence / "img1").mkdir(parents=True), (sequence / "gt").mkdir()
+    ffmpeg("-i", scanned / "south/20240309_130000.mp4", "-q:v", 2, sequence / "img1/%06d.jpg")
+    (sequence / "seqinfo.ini").write_text("[Sequence]\nframeRate=7")
+    shutil.copy(file, sequence / "gt" / "gt.txt")
+    assert vedette.evaluate_tracking(sequence).idf1 > 0.85
+
+
+def test_a_model_trained_on_the_site_describes_tracks_again_from_their_crops(
+    scanned, archive, tmp_path
+):
+    track = vedette.people()[0].id
+    before = vedette.people(track)
+    settings = {"backbone": "resnet18", "height": 64, "epochs": 1}
+    vedette.train("reid", archive, out=tmp_path / "site.safetensors", settings=settings)
+    assert run("scan", "--model", tmp_path / "site.safetensors").returncode == 0
+    after = vedette.people(track)
+    assert {t.id for t in after} == {t.id for t in before} and after != before
+    assert after[0].matches == "same outfit"  # It has seen nobody change.
+    vedette.remove_model("site")
+    assert vedette.people(track) == before
+
+
+def test_people_can_be_left_out_and_added_later_and_a_fall_links_to_its_track(data, tmp_path):
+    clip = shutil.copy(data / "falls/fall/gmdcsa_s3_16.mp4", tmp_path)
+    assert run("scan", clip, "--no-people").returncode == 0
+    assert vedette.people() == [] and "Not searched for people" in run("people").stderr
+    vedette.scan(clip)
+    (track,) = vedette.people()
+    assert track.end_s > 5 and vedette.incidents(kind="fall", include_weak=True)[0].tracks == [
+        track.id
+    ]
+    assert vedette.scan(clip, people=False).read == [] and vedette.people() == [track]
+
+
+def test_a_detector_from_a_folder_is_used_and_a_wrong_one_loses_nothing(scanned, tmp_path):
+    with pytest.raises(vedette.UsageError, match="neither a folder nor a hub name"):
+        vedette.scan(scanned, detector="nothing")
+    assert vedette.people()
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 64}
+    config = transformers.YolosConfig(id2label={0: "Person"}, image_size=[384, 576], **sizes)
+    transformers.YolosForObjectDetection(config).save_pretrained(tmp_path / "own")
+    (tmp_path / "own" / "preprocessor_config.json").write_text('{"do_normalize": false}')
+    clip = write_video(tmp_path / "a.mp4", scene(2, [(0, 2)]))
+    vedette.scan(clip, people=False)
+    assert vedette.scan(clip, detector=str(tmp_path / "own")).coverage[0].status == "complete"
+    assert vedette.scan(clip).read == []
+
+
+def test_tracking_accuracy(data, tmp_path):
+    result = vedette.evaluate_tracking(data / "pets09", out=tmp_path)
+    assert result.hota >= 0.56 and result.idf1 >= 0.75
+    assert np.loadtxt(tmp_path / "tracks.txt", delimiter=",").shape[1] == 10

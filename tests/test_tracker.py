@@ -1,0 +1,163 @@
+"""The tracker's own logic, on drawn figures whose detections the tests dictate."""
+
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from media import HEIGHT, WIDTH, scene
+
+from vedette.boxes import WHOLE_PICTURE, Box
+from vedette.errors import UsageError
+from vedette.learning.tracking import mot
+from vedette.learning.tracking.metrics import score_tracking
+from vedette.perception.people.detector import PendingDetections
+from vedette.perception.people.looks import Look
+from vedette.perception.people.tracker import Tracker
+from vedette.perception.people.tracks import MAX_CROPS, PATH, boxes_at, without_rests
+from vedette.video.images import as_picture
+
+ROOM = next(scene(1))
+RED, BLUE = (200, 20, 20), (20, 20, 200)
+
+
+def standing(left):
+    return Box(left, 0.3, left + 0.06, 0.7)
+
+
+def detections(rows, view=WHOLE_PICTURE):
+    future = Future()
+    future.set_result(np.array(rows, np.float32).reshape(-1, 6))
+    return PendingDetections(future, view, (1, 1))
+
+
+def look(time_s, *figures):
+    """Each figure is a box, a colour (None to leave it undrawn) and the detector's two scores."""
+    pixels = ROOM.copy()
+    for box, colour, *_ in figures:
+        left, top, right, bottom = (np.multiply(box, [WIDTH, HEIGHT] * 2)).astype(int)
+        if colour:
+            pixels[top:bottom, left:right] = colour
+            pixels[top:bottom:6, left + 2 : right - 2 : 5] = 0
+    picture = as_picture(pixels)
+    picture.time_s = time_s
+    return Look(picture, detections([[*box, *scores] for box, _, *scores in figures]))
+
+
+def tracks_of(looks, until_s=0):
+    tracker = Tracker()
+    for each in looks:
+        tracker.see(each)
+    tracker.idle_until(until_s)
+    return tracker.take_updates()
+
+
+def walk(steps=5):
+    return [look(0)] + [
+        look(n / 2, (standing(0.1 + n / 20), RED, 1, 0)) for n in range(1, steps + 1)
+    ]
+
+
+def test_people_who_cross_keep_their_tracks():
+    red, blue = tracks_of(
+        look(n / 2, (standing(0.1 + n / 20), RED, 1, 0), (standing(0.8 - n / 20), BLUE, 0.99, 0))
+        for n in range(15)
+    )
+    assert (np.diff(red.path["box"][:, 0]) > 0).all() and (
+        np.diff(blue.path["box"][:, 0]) < 0
+    ).all()
+    assert red.path["time_s"][-1] == blue.path["time_s"][-1] == 7
+    assert len(red.crops) == MAX_CROPS
+
+
+def test_someone_who_stands_still_for_an_hour_keeps_their_track():
+    later = [look(3600 + n / 2, (standing(0.35 + n / 50), RED, 1, 0)) for n in range(3)]
+    (track,) = tracks_of(walk() + later)
+    assert track.path["time_s"][-1] == 3601
+    assert boxes_at(track.path, np.array([1800.0]))[0] == pytest.approx(standing(0.35))
+
+
+def test_someone_who_falls_out_of_the_detectors_sight_keeps_their_track():
+    lying = Box(0.33, 0.6, 0.55, 0.72)
+    (track,) = tracks_of(walk() + [look(3 + n / 2, (lying, RED, 0, 0)) for n in range(9)], 600)
+    assert track.path["time_s"][-1] == 600
+    assert track.path["box"][-1] == pytest.approx(lying, abs=0.03)
+
+
+def test_someone_who_leaves_does_not_linger():
+    (track,) = tracks_of([*walk(), look(3), look(3.5)], until_s=600)
+    assert track.path["time_s"][-1] == 2.5
+
+
+@pytest.mark.parametrize("scores", [(1, 0), (0, 1)])
+def test_what_never_moves_is_no_track(scores):
+    assert tracks_of(look(n / 2, (standing(0.5), RED, *scores)) for n in range(20)) == []
+
+
+def test_a_vehicle_that_drives_is_a_track():
+    (track,) = tracks_of(
+        look(n / 2, (Box(n / 8, 0.4, n / 8 + 0.2, 0.6), BLUE, 0, 1)) for n in range(6)
+    )
+    assert (track.label, len(track.path)) == ("vehicle", 6)
+
+
+def test_a_zoomed_look_gives_boxes_in_the_whole_picture_and_drops_what_it_cuts():
+    rows = [[0.2, 0.2, 0.4, 0.8, 1, 0], [0.21, 0.2, 0.4, 0.8, 0.9, 0], [0, 0.2, 0.1, 0.8, 1, 0]]
+    (found,) = detections(rows, view=Box(0.5, 0.0, 1.0, 0.5)).result()
+    assert found.box == pytest.approx((0.6, 0.1, 0.7, 0.4))
+
+
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=30))
+def test_dropping_rests_changes_no_box(places):
+    path = np.array([(n, standing(place / 4), 1) for n, place in enumerate(places)], PATH)
+    times_s = np.arange(0, len(places), 0.5)
+    assert boxes_at(without_rests(path), times_s) == pytest.approx(boxes_at(path, times_s))
+
+
+def rows(ids, left=0):
+    return np.array([[frame, n, left, 0, 10, 10] for frame, n in enumerate(ids, 1)], float)
+
+
+def test_metrics_of_a_track_that_is_cut_in_half():
+    scores = score_tracking(rows([1] * 10), rows([1] * 5 + [2] * 5))
+    assert (scores.hota, scores.idf1) == pytest.approx((0.5**0.5, 0.5))
+    assert (scores.mota, scores.switches) == (0.9, 1)
+
+
+def test_hota_counts_each_overlap_threshold():
+    scores = score_tracking(rows([1] * 4), rows([7] * 4, left=5))  # The overlap is a third.
+    assert (scores.hota, scores.idf1, scores.mota) == pytest.approx((6 / 19, 0, -1))
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=20), st.permutations([11, 12, 13, 14]))
+def test_renamed_tracks_score_in_full(ids, names):
+    scores = score_tracking(rows(ids), rows([names[n - 1] for n in ids]))
+    assert (scores.hota, scores.idf1, scores.mota) == pytest.approx((1, 1, 1))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,9,499,158,31.5,75,1,-1,-1,-1\n",
+        "\ufeffMy labels\r\n\r\nframe;id;left;top;width;height\r\n1;9;499;158;31,5;75\r\n;;;;;\r\n",
+        '"1"\t"9"\t"499"\t"158"\t"31.5"\t"75"',
+        "1, 9, 499, 158, 31.5, 75, 1, 1, 0.8",
+    ],
+)
+def test_labels_read_alike_however_they_were_saved(text, tmp_path):
+    (tmp_path / "gt.txt").write_text(text)
+    assert mot.read_labels(tmp_path / "gt.txt").tolist() == [[1, 9, 499, 158, 31.5, 75, 1, 1]]
+
+
+def test_a_bad_label_is_named_by_its_line(tmp_path):
+    (tmp_path / "gt.txt").write_text("1,1,0,0,5,5\n2,1,0,zero,5,5")
+    with pytest.raises(UsageError, match="line 2"):
+        mot.read_labels(tmp_path / "gt.txt")
+
+
+def test_finding_a_reflection_is_no_mistake(tmp_path):
+    (tmp_path / "gt.txt").write_text("1,1,0,0,10,10,1,1,1\n1,2,50,0,10,10,0,12,1")
+    found = np.vstack([rows([1]), rows([2], left=50), rows([3], left=90)])
+    true, kept = mot.without_distractors(mot.read_labels(tmp_path / "gt.txt"), found)
+    assert (true[:, 1].tolist(), kept[:, 1].tolist()) == ([1], [1, 3])
