@@ -11,11 +11,13 @@ install: .venv/installed
 
 ifdef FOOTAGE
 run: .venv/installed
-	@$(BIN)/vedette scan -- "$$FOOTAGE"
+	@$(BIN)/vedette scan -- "$$FOOTAGE"; status=$$?; \
+		echo "To review it in your browser: $(BIN)/vedette serve"; exit $$status
 else
 run: .venv/installed $(SAMPLE)
 	@echo "Scanning a sample clip. For your own footage: make run FOOTAGE=some/folder"
 	@$(BIN)/vedette scan --archive .venv/sample/archive $(SAMPLE)
+	@echo "To review it in your browser: $(BIN)/vedette serve --archive .venv/sample/archive"
 endif
 
 test: .venv/installed-dev

@@ -50,3 +50,34 @@ def ucf_crime(tool, tmp_path_factory):
     tool("unpack_ucf_crime.py", folder := tmp_path_factory.mktemp("ucf_crime"))
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def site_master(data, tmp_path_factory):
+    """Real footage under four cameras, scanned once: people, a fall, a fight and a bad file."""
+    from media import ffmpeg
+
+    import vedette
+
+    root = tmp_path_factory.mktemp("site")
+    square = ["-i", data / "pets09/s2l1.mp4", "-t", 3, "-crf", 18]
+    other_light = ["-vf", "hflip,eq=brightness=0.1:gamma_r=1.3"]
+    for name, arguments in {
+        "north/20240309_120000.mp4": ["-ss", 66, *square],
+        "north/20240309_120003.mp4": ["-ss", 69, *square],
+        "south/20240309_130000.mp4": ["-ss", 66, *square, *other_light],
+        "ward/20240309_140000.mkv": ["-i", data / "falls/fall/gmdcsa_s2_14.mp4", "-c:v", "libx265"],
+        "shop/20240309_150000.mp4": ["-i", data / "fights/fight/fi044.mp4", "-c", "copy"],
+    }.items():
+        (root / "footage" / name).parent.mkdir(parents=True, exist_ok=True)
+        ffmpeg(*arguments, root / "footage" / name)
+    (root / "footage/shop/20240309_160000.mp4").write_text("not a video")
+    vedette.scan(root / "footage", archive=root / "archive", zone="UTC")
+    return root
+
+
+@pytest.fixture
+def site(site_master, archive):
+    """The footage's folder. The test's archive is a copy of the scanned one."""
+    shutil.copytree(site_master / "archive", archive)
+    return site_master / "footage"

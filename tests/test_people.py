@@ -12,38 +12,17 @@ from PIL import Image
 import vedette
 
 
-@pytest.fixture(scope="module")
-def square(data, tmp_path_factory):
-    """Six seconds of three people, in two contiguous files, and again in other light."""
-    root = tmp_path_factory.mktemp("square")
-    cuts = {
-        "north/20240309_120000.mp4": (0, 3, "null"),
-        "north/20240309_120003.mp4": (3, 3, "null"),
-        "south/20240309_130000.mp4": (0, 3, "hflip,eq=brightness=0.1:gamma_r=1.3"),
-    }
-    for name, (start_s, length_s, look) in cuts.items():
-        (root / "footage" / name).parent.mkdir(parents=True, exist_ok=True)
-        source = ["-ss", 66 + start_s, "-i", data / "pets09/s2l1.mp4"]
-        ffmpeg(*source, "-t", length_s, "-vf", look, "-crf", 18, root / "footage" / name)
-    vedette.scan(root / "footage", archive=root / "archive", zone="UTC")
-    return root
-
-
-@pytest.fixture
-def scanned(square, archive):
-    shutil.copytree(square / "archive", archive)
-    return square / "footage"
-
-
-def test_tracks_cross_files_and_are_filtered_by_camera_and_time(scanned):
+def test_tracks_cross_files_and_are_filtered_by_camera_and_time(site):
     north = vedette.people(camera="north")
     assert sum(track.start_s < 1 and track.end_s > 5 for track in north) >= 3
-    assert vedette.people(since="2024-03-09 12:30") == vedette.people(camera="south")
-    assert vedette.people(vehicles=True) == []  # They are all parked.
+    assert vedette.people(since="2024-03-09 12:30", until="2024-03-09 13:30") == vedette.people(
+        camera="south"
+    )
+    assert vedette.people(vehicles=True, camera="north") == []  # They are all parked.
     assert all(entry.people for entry in vedette.coverage())
 
 
-def test_candidates_are_never_someone_seen_together_and_say_what_they_match(scanned):
+def test_candidates_are_never_someone_seen_together_and_say_what_they_match(site):
     first, *others = [track for track in vedette.people(camera="north") if track.start_s < 1]
     candidates = vedette.people(first.id)
     assert candidates[0].camera == "south" and candidates[0].matches == "same outfit"
@@ -53,13 +32,13 @@ def test_candidates_are_never_someone_seen_together_and_say_what_they_match(scan
     assert printed.keys() >= {"id", "camera", "file", "start_s", "end_s", "score"}
 
 
-def test_a_photo_finds_its_track_and_a_crowd_is_refused(scanned, tmp_path):
+def test_a_photo_finds_its_track_and_a_crowd_is_refused(site, tmp_path):
     track = vedette.people(camera="north")[0]
     photo = Image.new("RGB", (300, 200), "grey")
     photo.paste(Image.open(track.thumbnail), (100, 50))
     photo.save(tmp_path / "photo.png")
     assert vedette.people(tmp_path / "photo.png", camera="north")[0].id == track.id
-    ffmpeg("-i", scanned / "north/20240309_120000.mp4", "-frames:v", 1, tmp_path / "crowd.jpg")
+    ffmpeg("-i", site / "north/20240309_120000.mp4", "-frames:v", 1, tmp_path / "crowd.jpg")
     for like, message in {
         tmp_path / "crowd.jpg": "crop it",
         b"text": "cannot read",
@@ -69,18 +48,18 @@ def test_a_photo_finds_its_track_and_a_crowd_is_refused(scanned, tmp_path):
             vedette.people(like)
 
 
-def test_exported_tracks_are_the_ones_that_eval_measures(scanned, tmp_path):
+def test_exported_tracks_are_the_ones_that_eval_measures(site, tmp_path):
     (file,) = vedette.export_tracks(tmp_path / "out", camera="south")
     sequence = tmp_path / "sequence"
     (sequence / "img1").mkdir(parents=True), (sequence / "gt").mkdir()
-    ffmpeg("-i", scanned / "south/20240309_130000.mp4", "-q:v", 2, sequence / "img1/%06d.jpg")
+    ffmpeg("-i", site / "south/20240309_130000.mp4", "-q:v", 2, sequence / "img1/%06d.jpg")
     (sequence / "seqinfo.ini").write_text("[Sequence]\nframeRate=7")
     shutil.copy(file, sequence / "gt" / "gt.txt")
     assert vedette.evaluate_tracking(sequence).idf1 > 0.85
 
 
 def test_a_model_trained_on_the_site_describes_tracks_again_from_their_crops(
-    scanned, archive, tmp_path
+    site, archive, tmp_path
 ):
     track = vedette.people()[0].id
     before = vedette.people(track)
@@ -106,9 +85,9 @@ def test_people_can_be_left_out_and_added_later_and_a_fall_links_to_its_track(da
     assert vedette.scan(clip, people=False).read == [] and vedette.people() == [track]
 
 
-def test_a_detector_from_a_folder_is_used_and_a_wrong_one_loses_nothing(scanned, tmp_path):
+def test_a_detector_from_a_folder_is_used_and_a_wrong_one_loses_nothing(site, tmp_path):
     with pytest.raises(vedette.UsageError, match="neither a folder nor a hub name"):
-        vedette.scan(scanned, detector="nothing")
+        vedette.scan(site, detector="nothing")
     assert vedette.people()
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 64}
     config = transformers.YolosConfig(id2label={0: "Person"}, image_size=[384, 576], **sizes)

@@ -12,7 +12,6 @@ from media import VEDETTE, run, scene, write_video
 
 import vedette
 from vedette.archive.store import DATABASE, open_archive
-from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
 
 ANY_MOTION = {"kind": "fire", "threshold": 1e-6}
@@ -24,7 +23,7 @@ def stored(archive=None):
         return {
             record.path.name: (moments.facts.tobytes(), moments.vectors.tobytes())
             for record in store.recordings()
-            for moments in [Moments.join([m for _, m in store.blocks(record, EXTRACTOR)])]
+            for moments in [Moments.join([m for _, m in store.moments.blocks(record.id)])]
         }
 
 

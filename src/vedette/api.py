@@ -5,15 +5,22 @@ from vedette.analysis.coverage import Coverage, coverage
 from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
 from vedette.analysis.evaluate_reid import ReidEvaluation, evaluate_reid
+from vedette.analysis.export.evidence import export
+from vedette.analysis.export.labels import export_labels
+from vedette.analysis.forget import ForgetReport, forget
 from vedette.analysis.incidents import Incident, incidents
 from vedette.analysis.kinds import Kind, kinds
 from vedette.analysis.models import Model, add_model, models, remove_model
 from vedette.analysis.people import Track, people
 from vedette.analysis.predict import PredictedSpan, VideoPrediction, predict
+from vedette.analysis.routes import Route, routes, set_route
 from vedette.analysis.scan import ScanReport, refresh, scan
+from vedette.analysis.search import Hit, search
+from vedette.analysis.search_index import SearchIndex
 from vedette.analysis.tracking import TrackingEvaluation, evaluate_tracking, export_tracks
 from vedette.analysis.train import train
 from vedette.analysis.unusual import cameras_warming_up
+from vedette.analysis.verdicts import Mark, judge, mark, marks, unmark
 from vedette.archive.records import Camera
 from vedette.boxes import Box
 from vedette.errors import UsageError, VedetteError
@@ -26,16 +33,21 @@ __all__ = [
     "Box",
     "Camera",
     "Coverage",
+    "ForgetReport",
     "Gap",
+    "Hit",
     "Incident",
     "IncidentEvaluation",
     "Kind",
+    "Mark",
     "Model",
     "ModelInfo",
     "PredictedSpan",
     "Progress",
     "ReidEvaluation",
+    "Route",
     "ScanReport",
+    "SearchIndex",
     "Track",
     "TrackingEvaluation",
     "UsageError",
@@ -49,15 +61,25 @@ __all__ = [
     "evaluate_incidents",
     "evaluate_reid",
     "evaluate_tracking",
+    "export",
+    "export_labels",
     "export_tracks",
+    "forget",
     "incidents",
+    "judge",
     "kinds",
+    "mark",
+    "marks",
     "models",
     "people",
     "predict",
     "refresh",
     "remove_model",
+    "routes",
     "scan",
+    "search",
     "set_camera",
+    "set_route",
     "train",
+    "unmark",
 ]

@@ -24,6 +24,15 @@ class Box(NamedTuple):
     def height(self) -> float:
         return self.bottom - self.top
 
+    def grown(self, share: float) -> "Box":
+        """By this share of its size on each side, within the picture."""
+        across, down = share * self.width, share * self.height
+        sides = self.left - across, self.top - down, self.right + across, self.bottom + down
+        return Box(*(min(max(side, 0.0), 1.0) for side in sides))
+
+    def rounded(self) -> "Box":
+        return Box(*(round(side, 4) for side in self))
+
     def overlaps(self, other: "Box") -> bool:
         return (
             self.left < other.right

@@ -39,3 +39,8 @@ def merge_gaps(gaps: Iterable[Gap]) -> list[Gap]:
         for start, end in merge_spans(of_cause, bridge_s=0.1):
             merged.add(Gap(round(start, 2), round(end, 2), cause))
     return sorted(merged, key=lambda gap: (gap.start_s, gap.cause))
+
+
+def without_span(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:
+    parts = (part for a, b in spans for part in ((a, min(b, start_s)), (max(a, end_s), b)))
+    return [(first, last) for first, last in parts if first < last]

@@ -11,6 +11,7 @@ from tzlocal import get_localzone_name
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import PathLike, open_archive
 from vedette.errors import UsageError
+from vedette.learning.tables import check_name
 from vedette.perception.timeline import is_contiguous
 
 MAX_CLOCK_ERROR_S = 100 * 365 * 24 * 3600
@@ -25,6 +26,7 @@ def cameras(*, archive: PathLike | None = None) -> list[Camera]:
 def set_camera(
     name: str,
     *,
+    rename: str | None = None,
     zone: str | None = None,
     clock_error_s: float | None = None,
     aspect: float | None = None,
@@ -53,6 +55,11 @@ def set_camera(
             fps=camera.fps if fps is None else fps or None,
         )
         store.save_camera(camera)
+        if rename is not None and (rename := check_name(rename, "a camera")) != camera.name:
+            if rename.casefold() in {other.casefold() for other in known if other != camera.name}:
+                raise UsageError(f"there is already a camera called {rename!r}")
+            store.rename_camera(camera.name, rename)
+            camera = replace(camera, name=rename)
     return camera
 
 
@@ -86,6 +93,8 @@ def local_zone() -> str:
 def matching_cameras(name: str, known: Iterable[str]) -> list[str]:
     """The cameras that `name` stands for: `ch01` also finds `north/ch01`."""
     known = list(known)
+    if name in known:
+        return [name]
     wanted = name.strip().casefold()
     found = [camera for camera in known if f"/{camera.casefold()}".endswith(f"/{wanted}")]
     if not found:

@@ -1,6 +1,7 @@
 """What was read and what was not, so that "nothing found" never means "not read"."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Literal
 
 from vedette.analysis.cameras import in_time_order, matching_cameras
 from vedette.analysis.inventory import is_read_as_wanted
+from vedette.archive.notes import Forgotten
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.perception.timeline import MAX_BREAK_S
-from vedette.spans import Gap, Span
+from vedette.spans import Gap, Span, merge_gaps
 from vedette.video.origin import TimeSource
 
+FORGOTTEN = "forgotten"
 Status = Literal["complete", "partial", "refused"]
 
 
@@ -24,6 +27,7 @@ class Coverage:
     `people` says whether people and vehicles were tracked in it.
     """
 
+    recording: int
     file: Path
     camera: str
     status: Status
@@ -52,6 +56,9 @@ def coverage(*, archive: PathLike | None = None, camera: str | None = None) -> l
 def coverage_of(store: Archive) -> list[Coverage]:
     cameras = store.cameras()
     entries = []
+    forgotten = defaultdict(list)
+    for order in store.forgotten.find():
+        forgotten[order.recording_id].append(order)
     covered_until: dict[str, float] = {}
     for record in in_time_order(store.recordings(), cameras):
         missing_s = 0.0
@@ -61,12 +68,17 @@ def coverage_of(store: Archive) -> list[Coverage]:
                 missing_s = start.timestamp() - last_end
             if record.state == "done":  # Otherwise its length is unknown, and it says so itself.
                 covered_until[record.camera] = max(last_end, start.timestamp() + record.scanned_s)
-        entries.append(_entry(record, cameras[record.camera], missing_s))
+        entries.append(_entry(record, cameras[record.camera], missing_s, forgotten[record.id]))
     return entries
 
 
-def _entry(record: StoredRecording, camera: Camera, missing_before_s: float) -> Coverage:
+def _entry(
+    record: StoredRecording, camera: Camera, missing_before_s: float, forgotten: list[Forgotten]
+) -> Coverage:
     gaps, notes = list(record.gaps), list(record.notes)
+    for order in forgotten:
+        cause = FORGOTTEN if order.path is None else "one person or vehicle was forgotten"
+        gaps += merge_gaps([Gap(max(order.start_s, 0), min(order.end_s, record.scanned_s), cause)])
     if record.state == "waiting":
         gaps.append(Gap(round(record.scanned_s, 2), None, "not scanned yet; run the scan again"))
     elif record.state == "done" and not is_read_as_wanted(record, camera):
@@ -78,6 +90,7 @@ def _entry(record: StoredRecording, camera: Camera, missing_before_s: float) -> 
         notes.append("the file is no longer there; if it moved, scan its new folder")
     is_refused = record.state == "refused"
     return Coverage(
+        recording=record.id,
         file=record.path,
         camera=camera.name,
         status="refused" if is_refused else "partial" if gaps else "complete",

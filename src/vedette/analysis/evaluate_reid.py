@@ -16,7 +16,7 @@ from vedette.analysis.trials import mean_and_spread, seeds_to_run
 from vedette.archive.store import PathLike
 from vedette.errors import UsageError
 from vedette.learning.model_file import read_info, save_model
-from vedette.learning.reid.data import PersonImage, ReidData, has_changes_of_clothes, read_reid_data
+from vedette.learning.reid.data import PersonImage, ReidData, read_reid_data, share_who_change
 from vedette.learning.reid.metrics import Ranking, rank_gallery
 from vedette.learning.reid.plot import draw_rankings
 from vedette.learning.report import start_report
@@ -118,7 +118,7 @@ def _rank(dataset: ReidData, descriptor: Descriptor, on_progress: OnProgress) ->
     queries: dict[ReidProtocol, list[PersonImage]] = {
         "general": dataset.general_query or dataset.query
     }
-    if has_changes_of_clothes(dataset.query + dataset.gallery):
+    if share_who_change(dataset.query + dataset.gallery):
         queries["cloth-changing"] = dataset.query
     sites: dict[CalibratedOn, list[list[PersonImage]]] = {
         "train": train_tracks,

@@ -1,29 +1,27 @@
 """Rank what happened. Incidents are worked out from stored moments, so this decodes nothing."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Literal, get_args
 
-import numpy as np
-
-from vedette.analysis.cameras import matching_cameras
-from vedette.analysis.kinds import Kind, kinds
-from vedette.analysis.periods import When, period
-from vedette.analysis.runs import find_alerts, find_runs
+from vedette.analysis.kinds import kinds
+from vedette.analysis.periods import When
+from vedette.analysis.ranking import MARGIN_S, update_ranking
 from vedette.analysis.scorers import Scorers
-from vedette.analysis.selection import check_limit
-from vedette.analysis.timelines import ScoredTimeline, Timeline, score_timeline, timelines
+from vedette.analysis.selection import Selection, check_limit
+from vedette.archive.candidates import Candidate, Wanted
+from vedette.archive.notes import Verdict
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.boxes import Box
-from vedette.perception.people.tracks import passes_through
+from vedette.errors import UsageError
+from vedette.perception.windows import WINDOW_S
+from vedette.progress import OnProgress, no_progress
 from vedette.video.origin import TimeSource
 
-# Below a kind's threshold, what scores at least this is still worth listing for review.
-REVIEW_SCORE = 0.35
-# Files this close to the period asked for are scored too, so an incident at its edge stays whole.
-PERIOD_MARGIN_S = 600
+VerdictFilter = Literal["confirmed", "rejected", "none"]
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,11 @@ class Incident:
     kind: str
     score: float
     alert: bool
+    verdict: Verdict | None
     measured: bool
     model: str | None
     camera: str
+    recording: int
     file: Path
     start_s: float
     peak_s: float
@@ -64,9 +64,11 @@ def incidents(
     until: When | None = None,
     files: Iterable[Path] | None = None,
     include_weak: bool = False,
+    verdict: VerdictFilter | None = None,
     threshold: float | None = None,
     limit: int | None = None,
     kinds_file: PathLike | None = None,
+    on_progress: OnProgress = no_progress,
 ) -> list[Incident]:
     """Incidents, alerts first and then by falling score.
 
@@ -75,111 +77,55 @@ def incidents(
     """
     check_limit(limit)
     known = kinds(archive=archive, kinds_file=kinds_file)
-    paths = None if files is None else {Path(path).absolute() for path in files}
-    with open_archive(archive) as store, store.transaction(write=False):
-        cameras = matching_cameras(camera, store.cameras()) if camera else store.cameras()
-        scorer = Scorers(store, known, kind, threshold)
-        found: list[tuple[Incident, tuple[int, int]]] = []
-        for timeline in timelines(store):
-            start, end = period(since, until, timeline.camera.zone)
-            timeline = _near_period(timeline, start, end)
-            is_wanted = paths is None or any(r.path in paths for r in timeline.recordings)
-            if timeline.camera.name not in cameras or not is_wanted:
-                continue
-            if scored := score_timeline(store, timeline, scorer):
-                found += [
-                    (incident, picture)
-                    for column, each in enumerate(scorer.kinds)
-                    for run in _runs(scored, column, each.threshold, include_weak)
-                    for incident, picture in [_describe(store, scored, column, each, run)]
-                    if incident.end.timestamp() > start and incident.start.timestamp() <= end
-                    if paths is None or not paths.isdisjoint(incident.files)
-                ]
-        found.sort(key=lambda pair: (not pair[0].alert, -pair[0].score, pair[0].id))
-        for incident, picture in found[:limit]:
-            store.thumbnail(incident.thumbnail.stem, store.moment_picture(*picture))
-        return [incident for incident, _ in found[:limit]]
+    with open_archive(archive) as store:
+        if kinds_file or threshold is not None:
+            store.candidates.use_scratch_tables()
+        scorers, chosen = Scorers(store, known, threshold), Selection(store, camera, since, until)
+        wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
+        update_ranking(store, scorers, chosen.recordings_within(MARGIN_S), on_progress)
+        with store.transaction(write=False):
+            found = store.candidates.best(wanted, None if files is not None else limit)
+            if files is not None:
+                paths = {Path(path).absolute() for path in files}
+                found = [each for each in found if not paths.isdisjoint(_files(chosen, each))]
+            return [describe_incident(store, chosen, each) for each in found[:limit]]
 
 
-def _near_period(timeline: Timeline, start: float, end: float) -> Timeline:
-    near = [
-        record
-        for record in timeline.recordings
-        for first in [record.wall_time(timeline.camera).timestamp()]
-        if start - record.scanned_s - PERIOD_MARGIN_S <= first <= end + PERIOD_MARGIN_S
-    ]
-    return Timeline(timeline.camera, near)
+def wanted_of(
+    chosen: Selection, scorers: Scorers, kind: str | None, include_weak: bool, verdict: str | None
+) -> Wanted:
+    if verdict not in (None, *get_args(VerdictFilter)):
+        raise UsageError(f"the verdict must be {' or '.join(get_args(VerdictFilter))}")
+    return Wanted(chosen.periods, kind and scorers.find_kind(kind), include_weak, verdict)
 
 
-def _runs(
-    timeline: ScoredTimeline, column: int, threshold: float, include_weak: bool
-) -> Iterator[list[int]]:
-    facts, scores = timeline.facts, timeline.scores[:, column]
-    if np.isnan(scores[0]):  # This kind has nothing to say about this camera yet.
-        return
-    alerts = find_alerts(facts, scores, threshold)
-    yield from alerts
-    if not include_weak:
-        return
-    # A run that holds an alert is the same event, already listed.
-    weak = find_runs(facts, np.flatnonzero(scores >= min(REVIEW_SCORE, threshold)))
-    weak = [run for run in weak if scores[run].max() < threshold]
-    yield from weak
-    listed = {_file_at(timeline, facts["start_s"][run].min()) for run in alerts + weak}
-    is_unlisted = np.ones(len(scores), bool)
-    is_unlisted[[moment for run in alerts + weak for moment in run]] = False
-    starts_in = np.searchsorted(timeline.offsets_s[1:], facts["start_s"], side="right")
-    for moment in np.argsort(-scores, kind="stable").tolist():
-        if starts_in[moment] not in listed and is_unlisted[moment]:
-            listed.add(starts_in[moment])
-            yield [moment]
+def _files(chosen: Selection, candidate: Candidate) -> list[Path]:
+    ids = [candidate.recording_id, *json.loads(candidate.later_recording_ids)]
+    return [chosen.recording(recording_id).path for recording_id in ids]
 
 
-def _file_at(timeline: ScoredTimeline, time_s: float) -> int:
-    return int(np.searchsorted(timeline.offsets_s[1:], time_s, side="right"))
-
-
-def _describe(
-    store: Archive, timeline: ScoredTimeline, column: int, kind: Kind, run: list[int]
-) -> tuple[Incident, tuple[int, int]]:
-    """The incident that a run of moments makes, and the block and row of its thumbnail."""
-    facts, scores = timeline.facts[run], timeline.scores[run, column]
-    peak, (peak_index, block_id, row) = (
-        facts[scores.argmax()],
-        timeline.origins[run[scores.argmax()]],
-    )
-    start_s, end_s = max(float(facts["start_s"].min()), 0.0), float(facts["end_s"].max())
-    first, last = _file_at(timeline, start_s), _file_at(timeline, end_s - 1e-3)
-    record, offset_s = timeline.recordings[first], float(timeline.offsets_s[first])
-    peak_record = timeline.recordings[peak_index]
-    peak_in_file_s = peak["start_s"] - timeline.offsets_s[peak_index]
-    identity = f"{peak_record.id} {peak_record.fingerprint} {peak_in_file_s:.2f} {peak['box']}"
-    picture_id, incident_id = (
-        hashlib.sha256(text.encode()).hexdigest()[:12]
-        for text in (identity, f"{identity} {kind.name} {kind.model}")
-    )
-    incident = Incident(
-        id=incident_id,
-        kind=kind.name,
-        score=round(float(scores.max()), 4),
-        alert=bool(scores.max() >= kind.threshold),
-        measured=kind.measured,
-        model=kind.model,
-        camera=timeline.camera.name,
+def describe_incident(store: Archive, chosen: Selection, found: Candidate) -> Incident:
+    record, camera = chosen.recording(found.recording_id), chosen.cameras[found.camera]
+    first_s = found.peak_s - found.peak_offset_s - WINDOW_S / 2
+    return Incident(
+        id=found.id,
+        kind=found.kind,
+        score=round(found.score, 4),
+        alert=bool(found.alert),
+        verdict=found.verdict,
+        measured=bool(found.measured),
+        model=found.model,
+        camera=found.camera,
+        recording=record.id,
         file=record.path,
-        start_s=round(start_s - offset_s, 2),
-        peak_s=round(max(float(peak["start_s"] + peak["end_s"]) / 2 - offset_s, 0.0), 2),
-        end_s=round(end_s - offset_s, 2),
-        start=record.wall_time(timeline.camera, start_s - offset_s),
-        end=record.wall_time(timeline.camera, end_s - offset_s),
+        start_s=round(found.start_s, 2),
+        peak_s=round(found.peak_s, 2),
+        end_s=round(found.end_s, 2),
+        start=record.wall_time(camera, found.start_s),
+        end=record.wall_time(camera, found.end_s),
         time_source=record.time_source,
-        box=Box(*(round(side, 4) for side in peak["box"].tolist())),
-        files=[each.path for each in timeline.recordings[first : last + 1]],
-        thumbnail=store.folder / "thumbnails" / f"{picture_id}.jpg",
-        tracks=[
-            path.track_id
-            for path in store.tracks.paths(peak_record.id, None, peak_in_file_s, peak_in_file_s + 2)
-            if passes_through(path.rows, Box(*peak["box"]), peak_in_file_s, peak_in_file_s + 2)
-        ],
+        box=found.box,
+        files=_files(chosen, found),
+        thumbnail=store.thumbnail(found.picture, store.moments.picture(found.block_id, found.row)),
+        tracks=store.tracks.inside(found.peak_recording_id, found.box, first_s, first_s + WINDOW_S),
     )
-    return incident, (int(block_id), int(row))

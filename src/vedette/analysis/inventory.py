@@ -22,6 +22,7 @@ class ScanSettings:
     gate: bool = True
     detector: str = ""  # Empty to leave people out.
     is_detector_chosen: bool = False
+    restore: bool = False
 
 
 def reading_key(camera: Camera, gate: bool = True) -> str:
@@ -48,7 +49,7 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
     # New files beside known ones join their camera, even if the folder has been renamed.
     camera_of = {origin_from_path(known.path).camera: known.camera for known in records if known.id}
     with store.transaction():
-        cameras = store.cameras()
+        cameras, camera_of = store.cameras(), store.former_names() | camera_of
         default_zone = settings.zone
         for record in records:
             name = record.camera if record.id else camera_of.get(record.camera, record.camera)
@@ -62,6 +63,10 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
                 store.save_camera(cameras[name])
             record = replace(record, camera=name)
             is_read = is_read_as_wanted(record, cameras[name], settings.gate)
+            if settings.restore and store.forgotten.remove(
+                order.id for order in store.forgotten.find(recording_id=record.id)
+            ):
+                is_read = False
             if not (is_read and _has_people_as_wanted(record, settings)):
                 store.clear_results(record)
                 record = _unread(record, reading_key(cameras[name], settings.gate))

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +86,10 @@ class ModelScorer:
             Kind(name, (), (), "any", THRESHOLD, False, model.name) for name in model.kinds
         ]
         self._file = model.file
-        digest = content_digest(model.file)
-        self._network = Network(f"head-v1-{digest}", self._build, variable_length=True)
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(f"head-v1-{content_digest(self._file)}", self._build, variable_length=True)
 
     def check(self) -> None:
         self._network.run(np.ones((2, STEP_FEATURES), np.float32))

@@ -39,6 +39,7 @@ class Track:
     label: Label
     score: float
     camera: str
+    recording: int
     file: Path
     start_s: float
     end_s: float
@@ -69,7 +70,10 @@ def people(
     if vehicles and like is not None:
         raise UsageError("only people can be matched; vehicles are only listed")
     with open_archive(archive) as store:
-        index = None if like is None else people_index(store, on_progress, store.is_scanning())
+        index = None
+        if like is not None:
+            index = people_index(store, on_progress, allow_stale=store.is_scanning())
+            store.log_access("person search", like="a photo" if isinstance(like, bytes) else like)
         with store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
             if like is not None:
@@ -90,14 +94,15 @@ def find_tracks(store: Archive, ids: Sequence[int]) -> list[StoredTrack]:
 
 
 def describe_track(store: Archive, chosen: Selection, track: StoredTrack) -> Track:
-    camera, first = chosen.cameras[track.camera], chosen.recordings[track.recording_id]
-    end = chosen.recordings[track.last_recording_id].wall_time(camera, track.end_s)
+    camera, first = chosen.cameras[track.camera], chosen.recording(track.recording_id)
+    end = chosen.recording(track.last_recording_id).wall_time(camera, track.end_s)
     start_s = max(track.start_s, 0.0)
     return Track(
         id=track.id,
         label=track.label,
         score=round(track.score, 4),
         camera=track.camera,
+        recording=first.id,
         file=first.path,
         start_s=round(start_s, 2),
         end_s=round(end.timestamp() - first.wall_time(camera).timestamp(), 2),

@@ -59,7 +59,7 @@ def people_index(
             means = dict(zip(cameras, arrays.pop("camera_means"), strict=True))
             calibration = Calibration(arrays.pop("site_mean"), means, arrays.pop("projection"))
             return PeopleIndex(**arrays, calibration=calibration)
-    with FileLock(f"{path}.lock"):
+    with FileLock(store.derived("people.lock")):
         waiting = store.tracks.undescribed(descriptor.name)
         for done, track_id in enumerate(waiting):
             on_progress(Progress("Describing people", done, len(waiting)))

@@ -24,6 +24,8 @@ def period(since: When | None, until: When | None, zone: str) -> tuple[float, fl
 def _timestamp(when: When, zone: str, days_on: int) -> float:
     if isinstance(when, str):
         when = _parse(when)
+    if not 1900 <= when.year < 3000:
+        raise UsageError(f"the year must be from 1900 to 2999, not {when.year}")
     if not isinstance(when, datetime):
         when = datetime(when.year, when.month, when.day) + timedelta(days=days_on)
     return when.replace(tzinfo=when.tzinfo or ZoneInfo(zone)).timestamp()

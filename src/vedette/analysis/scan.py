@@ -9,13 +9,15 @@ from weakref import WeakKeyDictionary
 
 from vedette.analysis.cameras import find_zone, in_time_order, runs_into
 from vedette.analysis.coverage import Coverage, coverage_of
+from vedette.analysis.forget import apply_forgetting
 from vedette.analysis.inventory import ScanSettings, take_inventory
 from vedette.analysis.kinds import write_kinds_template
 from vedette.analysis.people_index import people_index
+from vedette.analysis.stills import add_stills
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
-from vedette.perception.encoder import EXTRACTOR, ClipEncoder
+from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.tracks import join_updates
@@ -28,6 +30,10 @@ from vedette.video.files import find_files
 
 # At most this much work is done again after a crash.
 SAVE_EVERY_S = 3.0
+# What a save adds can start this long before the end of the save before.
+LOOK_BACK_S = 10.0
+# In a long scan, people and search catch up this often.
+REFRESH_EVERY_S = 300.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ def scan(
     gate: bool = True,
     people: bool = True,
     detector: str | None = None,
+    restore: bool = False,
     precision: Precision | None = None,
     on_progress: OnProgress = no_progress,
 ) -> ScanReport:
@@ -62,8 +69,8 @@ def scan(
 
     `camera` puts them all under one name, and `zone` sets their cameras' time zone.
     With `gate` off, idle time is decoded too. With `people` off, nobody is tracked or described;
-    `detector` is a hub name or a folder. A file that cannot be read raises nothing: it is
-    in the report, with its cause.
+    `detector` is a hub name or a folder. `restore` reads again what was forgotten.
+    A file that cannot be read raises nothing: it is in the report, with its cause.
     """
     started = time.monotonic()
     if precision not in (None, "int8", "float"):
@@ -74,7 +81,9 @@ def scan(
     if finder and detector:
         finder.load()  # A wrong name must fail before any stored track makes way for it.
     identity = finder.model.identity() if finder else ""
-    settings = ScanSettings(camera, zone and find_zone(zone), gate, identity, bool(detector))
+    settings = ScanSettings(
+        camera, zone and find_zone(zone), gate, identity, bool(detector), restore
+    )
     encoder = ClipEncoder(precision)
     named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     on_progress(Progress("Looking for recordings"))
@@ -94,8 +103,7 @@ def scan(
             on_progress(Progress("Loading the models (the first time, fetching them)"))
             results = analyse(jobs, encoder, gate, finder)
             _store_results(store, results, dict(waiting), on_progress)
-        if people:
-            people_index(store, on_progress)
+        _refresh(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
             read=[job.path for job in waiting],
@@ -109,7 +117,12 @@ def scan(
 def refresh(*, archive: PathLike | None = None, on_progress: OnProgress = no_progress) -> None:
     """Apply new models to what is stored, now and not at the next question. Decodes nothing."""
     with open_archive(archive) as store:
-        people_index(store, on_progress)
+        _refresh(store, on_progress)
+
+
+def _refresh(store: Archive, on_progress: OnProgress) -> None:
+    people_index(store, on_progress)
+    add_stills(store, on_progress)
 
 
 def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
@@ -142,7 +155,7 @@ def _store_results(
     bytes_done = 0
     unsaved: list[Result] = []
     track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
-    saved_at = time.monotonic()
+    saved_at = refreshed_at = time.monotonic()
     for result in results:
         mark = result.mark
         if mark.job not in records:
@@ -151,6 +164,9 @@ def _store_results(
         if mark.is_final or time.monotonic() - saved_at > SAVE_EVERY_S:
             records[mark.job] = _save(store, records[mark.job], unsaved, track_ids)
             unsaved, saved_at = [], time.monotonic()
+        if time.monotonic() - refreshed_at > REFRESH_EVERY_S:
+            _refresh(store, no_progress)
+            refreshed_at = time.monotonic()
         size = records[mark.job].size
         bytes_read = size if mark.is_final else min(mark.bytes_read, size)
         on_progress(Progress(mark.job.path.name, bytes_done + bytes_read, bytes_total))
@@ -164,7 +180,7 @@ def _save(
     track_ids: MutableMapping[object, int],
 ) -> StoredRecording:
     """Store moments together with how far they reach, so a crash neither loses nor doubles any."""
-    mark = results[-1].mark
+    mark, since_s = results[-1].mark, record.scanned_s - LOOK_BACK_S
     active = [(max(start, 0.0), end) for result in results for start, end in result.active]
     record = replace(
         record,
@@ -178,8 +194,9 @@ def _save(
     moments = Moments.join([result.moments for result in results])
     with store.transaction():
         thumbnails = [jpeg for result in results for jpeg in result.thumbnails]
-        store.add_moments(record, EXTRACTOR, moments, thumbnails)
+        store.moments.add(record.id, moments, thumbnails)
         for update in join_updates(update for result in results for update in result.tracks):
-            assert record.id
             track_ids[update.key] = store.tracks.save(record.id, update, track_ids.get(update.key))
-        return store.save_recording(record)
+        store.save_recording(record)
+        apply_forgetting(store, record.id, since_s)
+    return record

@@ -1,7 +1,11 @@
-"""Everything that scores an archive's moments: sentences, `unusual` and trained models."""
+"""Everything that scores an archive's moments: sentences, `unusual`, models and examples."""
 
-from collections.abc import Sequence
+import hashlib
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,46 +13,68 @@ from numpy.typing import NDArray
 from vedette.analysis.kinds import UNUSUAL, Kind, described_kinds
 from vedette.analysis.models import ModelScorer, models
 from vedette.analysis.scoring import PromptScorer
-from vedette.analysis.unusual import learn_ordinary, score_unusual
+from vedette.analysis.teaching import ExampleScorer
+from vedette.analysis.unusual import WARM_UP_MOMENTS, learn_ordinary, score_unusual
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive
 from vedette.errors import UsageError
+from vedette.learning.folders import NORMAL
+from vedette.learning.model_file import content_digest
 from vedette.learning.tables import label_name
 from vedette.methods.anomaly.unusual import Ordinary
+from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
+
+# What learns from the archive itself learns again once that has grown by this factor.
+GROWTH = 1.25
 
 
 class Scorers:
-    """`kinds` names the columns of the scores: all, or those called `only`."""
+    """`kinds` names the columns of the scores. No network loads until something is scored."""
 
     def __init__(
-        self, store: Archive, known: Sequence[Kind], only: str | None, threshold: float | None
+        self, store: Archive, known: Sequence[Kind], threshold: float | None = None
     ) -> None:
         if threshold is not None and not 0 < threshold <= 1:
             raise UsageError(f"the threshold must be above 0 and up to 1, not {threshold:g}")
-        trained = models(archive=store.folder)
-        names = dict.fromkeys([*(k.name for k in known), *(n for m in trained for n in m.kinds)])
-        wanted = {name for name in names if only is None or name == label_name(only)}
-        if not wanted:
-            raise UsageError(
-                f"no kind is called {only!r}; there are: {', '.join(names)}"
-                if names
-                else "every kind is turned off"
-            )
-        chosen = [kind for kind in known if kind.name in wanted]
-        self._scorers: list[PromptScorer | ModelScorer] = [
-            ModelScorer(model) for model in trained if wanted & set(model.kinds)
+        trained = [model for model in models(archive=store.folder) if model.kinds]
+        names = {kind.name for kind in known} | {name for model in trained for name in model.kinds}
+        names.add(NORMAL)
+        self._marks = [note for note in store.notes.find(says="marked") if note.kind not in names]
+        self._scorers: list[PromptScorer | ModelScorer | ExampleScorer] = [
+            PromptScorer(described_kinds(known)),
+            *map(ModelScorer, trained),
+            ExampleScorer(store, self._marks),
         ]
-        if described := described_kinds(chosen):
-            self._scorers.insert(0, PromptScorer(described))
-        self._unusual = [kind for kind in chosen if kind.name == UNUSUAL]
+        self._scorers = [scorer for scorer in self._scorers if scorer.kinds]
+        self._unusual = [kind for kind in known if kind.name == UNUSUAL]
         scored = [kind for scorer in self._scorers for kind in scorer.kinds] + self._unusual
-        self._columns = [n for n, kind in enumerate(scored) if kind.name in wanted]
-        self.kinds = [
-            replace(scored[n], threshold=threshold or scored[n].threshold) for n in self._columns
-        ]
+        if not scored:
+            raise UsageError("every kind is turned off")
+        self.kinds = [replace(kind, threshold=threshold or kind.threshold) for kind in scored]
+        self._digests = [content_digest(model.file) for model in trained]
         self._store = store
         self._ordinary: dict[Camera, Ordinary | None] = {}
+
+    def find_kind(self, name: str) -> str:
+        names = dict.fromkeys(kind.name for kind in self.kinds)
+        if label_name(name) not in names:
+            raise UsageError(f"no kind is called {name!r}; there are: {', '.join(names)}")
+        return label_name(name)
+
+    def version(self, camera: Camera) -> str:
+        """Changes when this camera's scores would."""
+        own = _size_class(self._moment_counts.get(camera.name, 0) / WARM_UP_MOMENTS)
+        every = _size_class(sum(self._moment_counts.values()))
+        learnt = [max(own, -1) if self._unusual else None, every if self._marks else None]
+        return repr([self._setting, camera, self._marks, learnt])
+
+    def of_kind(self, name: str) -> Callable[[Moments], NDArray[np.float32]]:
+        """A kind's scores for a few moments by themselves; not a number for `unusual`."""
+        for scorer in self._scorers:
+            if name in (names := [kind.name for kind in scorer.kinds]):
+                return lambda moments: scorer(moments)[:, names.index(name)]
+        return lambda moments: np.full(len(moments), np.nan, np.float32)
 
     def __call__(
         self, camera: Camera, moments: Moments, wall_times_s: NDArray[np.float64]
@@ -58,4 +84,18 @@ class Scorers:
             if camera not in self._ordinary:  # Cameras come one after another, so one is kept.
                 self._ordinary = {camera: learn_ordinary(self._store, camera)}
             scores.append(score_unusual(self._ordinary[camera], moments, wall_times_s))
-        return np.concatenate(scores, axis=1)[:, self._columns]
+        return np.concatenate(scores, axis=1)
+
+    @cached_property
+    def _setting(self) -> str:
+        text = repr([version("vedette"), EXTRACTOR, self.kinds, self._digests])
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    @cached_property
+    def _moment_counts(self) -> dict[str, int]:
+        sizes = self._store.moments.sizes
+        return {name: sum(sizes(name).values()) for name in self._store.cameras()}
+
+
+def _size_class(size: float) -> int:
+    return math.floor(math.log(max(size, 1e-3), GROWTH))

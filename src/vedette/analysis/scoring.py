@@ -1,6 +1,7 @@
 """Score moments against kinds, with no training."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +23,13 @@ class PromptScorer:
     def __init__(self, kinds: Sequence[Kind]) -> None:
         self.kinds = kinds
         sentences = sorted({s for kind in kinds for s in kind.looks_like + kind.unlike})
-        self._vectors = embed_sentences(sentences)
+        self._sentences = sentences
         self._like = _averaging_matrix(sentences, [kind.looks_like for kind in kinds])
         self._unlike = _averaging_matrix(sentences, [kind.unlike for kind in kinds])
+
+    @cached_property
+    def _vectors(self) -> NDArray[np.float32]:
+        return embed_sentences(self._sentences)
 
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
         """Scores from 0 to 1, of shape (moments, kinds)."""

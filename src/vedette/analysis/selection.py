@@ -1,6 +1,7 @@
 """The part of an archive that a question is about: some cameras, and a period."""
 
 from collections.abc import Sequence
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,8 @@ from vedette.errors import UsageError
 
 
 class Selection:
+    """`periods` holds the first and last Unix time that is wanted of each wanted camera."""
+
     def __init__(
         self,
         store: Archive,
@@ -21,14 +24,11 @@ class Selection:
         until: When | None = None,
     ) -> None:
         self.cameras = store.cameras()
-        self.recordings = {record.id or 0: record for record in store.recordings()}
         wanted = matching_cameras(camera, self.cameras) if camera else self.cameras
-        periods = {name: period(since, until, self.cameras[name].zone) for name in wanted}
-        # By recording id: when it starts, and the first and last time that is wanted of it.
-        self._times = np.full((max(self.recordings, default=0) + 1, 3), np.nan)
-        for recording_id, record in self.recordings.items():
-            start = record.wall_time(self.cameras[record.camera]).timestamp()
-            self._times[recording_id] = start, *periods.get(record.camera, (np.nan, np.nan))
+        self.periods = {name: period(since, until, self.cameras[name].zone) for name in wanted}
+        self.recording = cache(store.recording)
+        self._is_everything = not (camera or since or until)
+        self._store = store
 
     def unix_times(self, recording_ids: ArrayLike, offsets_s: ArrayLike) -> NDArray[np.float64]:
         return np.asarray(self._times[np.asarray(recording_ids, int), 0] + offsets_s)
@@ -45,10 +45,28 @@ class Selection:
         self, recording_ids: ArrayLike, starts_s: ArrayLike, ends_s: ArrayLike
     ) -> NDArray[np.bool_]:
         """Whether each stretch, in seconds of its recording, touches the selection."""
-        start, first, last = self._times[np.asarray(recording_ids, int)].T
+        if self._is_everything:
+            return np.ones(np.shape(recording_ids), bool)
+        start, _, first, last = self._times[np.asarray(recording_ids, int)].T
         return np.asarray((start + ends_s >= first) & (start + starts_s <= last))
+
+    def recordings_within(self, margin_s: float = 0.0) -> set[int]:
+        start, length_s, first, last = self._times.T
+        is_near = (start + length_s + margin_s >= first) & (start - margin_s <= last)
+        return set(np.flatnonzero(is_near).tolist())
+
+    @cached_property
+    def _times(self) -> NDArray[np.float64]:
+        """By recording id: its start and length, and the first and last time that is wanted."""
+        records = self._store.recordings(details=False)
+        times = np.full((max((record.id for record in records), default=0) + 1, 4), np.nan)
+        for record in records:
+            if camera := self.cameras.get(record.camera):
+                wanted = self.periods.get(camera.name, (np.nan, np.nan))
+                times[record.id] = record.wall_time(camera).timestamp(), record.scanned_s, *wanted
+        return times
 
 
 def check_limit(limit: int | None) -> None:
-    if limit is not None and limit < 1:
-        raise UsageError(f"the limit must be at least 1, not {limit}")
+    if limit is not None and not 1 <= limit <= 10**9:
+        raise UsageError(f"the limit must be at least 1, and at most a billion, not {limit}")

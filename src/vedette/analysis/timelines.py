@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from vedette.analysis.cameras import in_time_order, runs_into
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive
-from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
 from vedette.perception.steps import MAX_REACH_STEPS
 
@@ -39,7 +38,7 @@ class ScoredTimeline(Timeline):
 def timelines(store: Archive) -> Iterator[Timeline]:
     cameras = store.cameras()
     run: list[StoredRecording] = []
-    for record in in_time_order(store.recordings(), cameras):
+    for record in in_time_order(store.recordings(details=False), cameras):
         if run and not runs_into(run[-1], record, cameras[record.camera]):
             yield Timeline(cameras[run[0].camera], run)
             run = []
@@ -57,7 +56,7 @@ def score_timeline(store: Archive, timeline: Timeline, scorer: Scorer) -> Scored
 
     def blocks() -> Iterator[Moments]:
         for index, record in enumerate(records):
-            for block_id, moments in store.blocks(record, EXTRACTOR):
+            for block_id, moments in store.moments.blocks(record.id):
                 rows = np.arange(len(moments))
                 origins.append(np.stack(np.broadcast_arrays(index, block_id, rows), axis=1))
                 yield moments.shifted(offsets_s[index])

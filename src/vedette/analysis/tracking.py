@@ -69,13 +69,14 @@ def export_tracks(
     written = []
     with open_archive(archive) as store, store.transaction(write=False):
         chosen = Selection(store, camera)
-        for recording_id, record in chosen.recordings.items():
+        for recording_id in sorted(chosen.recordings_within()):
             paths = [
                 (path.track_id, path.rows)
                 for path in store.tracks.paths(recording_id)
                 if (path.label == "vehicle") == vehicles
             ]
-            if paths and chosen.holds(recording_id, 0, 0):
+            if paths:
+                record = chosen.recording(recording_id)
                 frames = frame_times_and_size(record.path, chosen.cameras[record.camera].fps)
                 Path(folder).mkdir(parents=True, exist_ok=True)
                 written.append(Path(folder, f"{record.path.stem}-{recording_id}.txt"))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from vedette.analysis.routes import tracks_of_routes
+from vedette.analysis.selection import Selection
 from vedette.analysis.train_anomaly import train_anomaly
 from vedette.archive.store import DATABASE, PathLike, open_archive
 from vedette.errors import UsageError
@@ -61,10 +63,14 @@ def train_people(
 
 
 def _site_images(archive: Path) -> list[PersonImage]:
-    """Each track stands for a person of its own."""
+    """A route is one person, in a new outfit each day. Any other track is a person of its own."""
     with open_archive(archive) as store, store.transaction(write=False):
+        person = {track: min(ids) for ids in tracks_of_routes(store).values() for track in ids}
+        chosen = Selection(store)
         return [
-            PersonImage(jpeg, track.id, track.camera)
+            PersonImage(jpeg, person.get(track.id, track.id), track.camera, start.toordinal())
             for track in store.tracks.find(label="person")
+            for camera in [chosen.cameras[track.camera]]
+            for start in [chosen.recording(track.recording_id).wall_time(camera, track.start_s)]
             for jpeg in store.tracks.crops(track.id)
         ]

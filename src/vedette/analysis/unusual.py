@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.methods.anomaly.unusual import MAX_SEEN, Ordinary
-from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
 from vedette.perception.unusual import observe
 
@@ -17,9 +16,7 @@ WARM_UP_MOMENTS = 600
 def cameras_warming_up(*, archive: PathLike | None = None) -> list[str]:
     """The cameras that have seen too little for `unusual` to say anything."""
     with open_archive(archive) as store:
-        return [
-            name for name in store.cameras() if not _is_warm(store.block_sizes(name, EXTRACTOR))
-        ]
+        return [name for name in store.cameras() if not _is_warm(store.moments.sizes(name))]
 
 
 def _is_warm(block_sizes: dict[int, int]) -> bool:
@@ -28,16 +25,16 @@ def _is_warm(block_sizes: dict[int, int]) -> bool:
 
 def learn_ordinary(store: Archive, camera: Camera) -> Ordinary | None:
     """From moments spread evenly over all that the camera has seen; None until it is warm."""
-    sizes = store.block_sizes(camera.name, EXTRACTOR)
+    sizes = store.moments.sizes(camera.name)
     if not _is_warm(sizes):
         return None
     ends = np.cumsum(list(sizes.values()))
     picks = np.unique(np.linspace(0, ends[-1] - 1, MAX_SEEN).astype(np.intp))
     block_of = np.searchsorted(ends, picks, side="right")
-    records = {record.id: record for record in store.recordings(camera.name)}
+    records = {record.id: record for record in store.recordings(camera.name, details=False)}
     block_ids, parts = list(sizes), []
     for index in np.unique(block_of).tolist():
-        recording_id, moments = store.block(block_ids[index])
+        recording_id, moments = store.moments.block(block_ids[index])
         rows = picks[block_of == index] - (ends[index] - len(moments))
         parts.append(moments[rows].shifted(records[recording_id].wall_time(camera).timestamp()))
     seen = Moments.join(parts)

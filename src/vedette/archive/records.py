@@ -40,7 +40,7 @@ class StoredRecording:
     notes: tuple[str, ...] = ()
     refusal: str | None = None
     detector: str = ""  # Empty if people were not looked for.
-    id: int | None = None
+    id: int = 0  # Until it is stored.
 
     def recorded_start(self, camera: Camera) -> datetime | None:
         """The start by the camera's own clock. A modification time is too unsure to count."""

@@ -34,13 +34,16 @@ MIGRATIONS = [
     );
     CREATE INDEX recordings_by_camera ON recordings (camera);
     CREATE TABLE blocks (
-        id INTEGER PRIMARY KEY,
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
         recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
         extractor TEXT NOT NULL,
+        start_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        count INTEGER NOT NULL,
         facts BLOB NOT NULL,            -- one packed row a moment: times, box, motion
         vectors BLOB NOT NULL           -- one float16 row a moment
     );
-    CREATE INDEX blocks_by_recording ON blocks (recording_id);
+    CREATE INDEX blocks_by_recording ON blocks (recording_id, extractor, start_s, end_s, count);
     CREATE TABLE thumbnails (
         block_id INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
         row INTEGER NOT NULL,
@@ -89,6 +92,94 @@ MIGRATIONS = [
         BEGIN DELETE FROM descriptions WHERE track_id = new.track_id; END;
     CREATE TRIGGER crop_removed AFTER DELETE ON crops
         BEGIN DELETE FROM descriptions WHERE track_id = old.track_id; END;
+    """,
+    """
+    CREATE TABLE former_names (
+        name TEXT PRIMARY KEY,
+        camera TEXT NOT NULL REFERENCES cameras ON UPDATE CASCADE
+    );
+    CREATE TABLE notes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        kind TEXT NOT NULL,
+        says TEXT NOT NULL,             -- confirmed, rejected or marked
+        start_s REAL NOT NULL,
+        peak_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        box TEXT NOT NULL               -- JSON, as are the other boxes
+    );
+    CREATE TABLE sightings (
+        id INTEGER PRIMARY KEY,
+        route TEXT NOT NULL,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        time_s REAL NOT NULL,
+        box TEXT NOT NULL
+    );
+    CREATE TABLE forgotten (
+        id INTEGER PRIMARY KEY,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        start_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        path BLOB                       -- packed rows, if only one track is meant
+    );
+    CREATE INDEX forgotten_by_recording ON forgotten (recording_id);
+    CREATE TABLE stills (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        track_id INTEGER REFERENCES tracks ON DELETE CASCADE,
+        start_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        box TEXT NOT NULL,
+        appearance BLOB NOT NULL,
+        actions BLOB NOT NULL,
+        moments BLOB NOT NULL,
+        jpeg BLOB NOT NULL
+    );
+    CREATE INDEX stills_by_recording ON stills (recording_id);
+    CREATE INDEX stills_by_track ON stills (track_id);
+    CREATE TABLE waiting_blocks (block_id INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE);
+    CREATE TRIGGER block_added AFTER INSERT ON blocks
+        BEGIN INSERT INTO waiting_blocks VALUES (new.id); END;
+    CREATE TRIGGER still_of_old_crop AFTER DELETE ON crops
+        BEGIN DELETE FROM stills WHERE track_id = old.track_id; END;
+    CREATE TABLE ranked (
+        recording_id INTEGER PRIMARY KEY REFERENCES recordings ON DELETE CASCADE,
+        version TEXT NOT NULL
+    );
+    CREATE TABLE taught (kind TEXT PRIMARY KEY, version TEXT NOT NULL);
+    CREATE TABLE candidates (
+        id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        model TEXT,
+        measured INTEGER NOT NULL,
+        threshold REAL NOT NULL,
+        camera TEXT NOT NULL REFERENCES cameras ON UPDATE CASCADE,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        later_recording_ids TEXT NOT NULL,
+        start_s REAL NOT NULL,
+        peak_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        start REAL NOT NULL,
+        end REAL NOT NULL,
+        box TEXT NOT NULL,
+        picture TEXT NOT NULL,
+        peak_recording_id INTEGER NOT NULL,
+        peak_offset_s REAL NOT NULL,
+        block_id INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
+        row INTEGER NOT NULL,
+        own_score REAL NOT NULL,
+        score REAL NOT NULL,
+        alert INTEGER NOT NULL,
+        verdict TEXT
+    );
+    CREATE INDEX candidates_by_recording ON candidates (recording_id);
+    CREATE INDEX candidates_by_block ON candidates (block_id);
+    CREATE INDEX candidates_by_rank
+        ON candidates (alert DESC, score DESC, id, kind, camera, start, end, verdict);
+    CREATE TABLE candidate_features (
+        id TEXT PRIMARY KEY REFERENCES candidates ON DELETE CASCADE,
+        features BLOB NOT NULL          -- float16
+    );
     """,
 ]
 

@@ -1,28 +1,37 @@
 """An archive: one folder with a SQLite database of what was scanned."""
 
+import getpass
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import astuple, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
+from vedette.archive.candidates import CandidateStore
+from vedette.archive.moments import MomentStore
+from vedette.archive.notes import Forgotten, Note, Sighting
 from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.rows import Table
 from vedette.archive.schema import migrate
+from vedette.archive.stills import StillStore
 from vedette.archive.tracks import TrackStore
 from vedette.errors import UsageError, VedetteError
-from vedette.perception.moments import FACTS, Moments
+from vedette.jsonable import to_json
 from vedette.spans import Gap
 
 DATABASE = "vedette.sqlite"
 BUSY_TIMEOUT_S = 60
+
+# Who is asking, where that is not simply the user who runs the program.
+ACTOR: ContextVar[str] = ContextVar("actor", default="")
 
 PathLike = str | os.PathLike[str]
 
@@ -52,6 +61,7 @@ def open_archive(folder: PathLike | None, create: bool = False) -> Iterator["Arc
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA temp_store = MEMORY")
         yield Archive(path, connection)
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
@@ -67,7 +77,13 @@ def open_archive(folder: PathLike | None, create: bool = False) -> Iterator["Arc
 class Archive:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder = folder
+        self.moments = MomentStore(connection)
         self.tracks = TrackStore(connection)
+        self.stills = StillStore(connection)
+        self.candidates = CandidateStore(connection)
+        self.notes = Table(connection, "notes", Note)
+        self.sightings = Table(connection, "sightings", Sighting)
+        self.forgotten = Table(connection, "forgotten", Forgotten)
         self._db = connection
 
     @contextmanager
@@ -98,6 +114,23 @@ class Archive:
         except Timeout:
             return True
 
+    def change_count(self) -> int:
+        """Differs from before if another connection has stored anything since."""
+        return int(self._db.execute("PRAGMA data_version").fetchone()[0])
+
+    def wipe_log(self) -> None:
+        """Deleted rows are overwritten in the database, but stay in its log until emptied."""
+        if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise VedetteError(
+                "it is forgotten, but a copy stays in the database's log while another program "
+                "reads the archive; it goes when that program ends"
+            )
+
+    def log_access(self, action: str, **details: object) -> None:
+        entry = {"time": datetime.now().astimezone(), "by": ACTOR.get() or getpass.getuser()}
+        with (self.folder / "access.log").open("a") as log:
+            log.write(to_json(entry | {"action": action} | details) + "\n")
+
     def derived(self, name: str) -> Path:
         """A place for a file that can always be made again."""
         (self.folder / "derived").mkdir(mode=0o700, exist_ok=True)
@@ -126,17 +159,33 @@ class Archive:
             astuple(camera),
         )
 
-    def recordings(self, camera: str | None = None) -> list[StoredRecording]:
-        where = "" if camera is None else "WHERE camera = :camera"
-        cursor = self._db.execute(
-            f"SELECT * FROM recordings {where} ORDER BY id", {"camera": camera}
-        )
+    def rename_camera(self, old: str, new: str) -> None:
+        self._db.execute("UPDATE cameras SET name = ? WHERE name = ?", (new, old))
+        self._db.execute("DELETE FROM former_names WHERE name = ?", [new])
+        self._db.execute("REPLACE INTO former_names VALUES (?, ?)", (old, new))
+
+    def former_names(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT name, camera FROM former_names"))
+
+    def recordings(self, camera: str | None = None, details: bool = True) -> list[StoredRecording]:
+        """Without `details`, their spans of activity are left out, which is much quicker."""
+        rows = self._recording_rows("?1 IS NULL OR camera = ?1", camera)
+        return [_recording_from(row if details else row | {"active": "[]"}) for row in rows]
+
+    def recording(self, recording_id: int) -> StoredRecording:
+        for row in self._recording_rows("id = ?", recording_id if abs(recording_id) < 2**63 else 0):
+            return _recording_from(row)
+        raise UsageError(f"there is no recording {recording_id}")
+
+    def _recording_rows(self, where: str, value: object) -> list[dict[str, Any]]:
+        cursor = self._db.execute(f"SELECT * FROM recordings WHERE {where} ORDER BY id", [value])
         names = [column[0] for column in cursor.description]
-        return [_recording_from(dict(zip(names, row, strict=True))) for row in cursor]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
 
     def save_recording(self, recording: StoredRecording) -> StoredRecording:
         """Add or update a recording, and return it with its id."""
         row = vars(recording) | {
+            "id": recording.id or None,
             "path": os.fsencode(recording.path),
             "recorded_time": recording.recorded_time.isoformat(),
             "active": json.dumps(recording.active),
@@ -156,58 +205,8 @@ class Archive:
 
     def clear_results(self, recording: StoredRecording) -> None:
         self.tracks.clear(recording.id)
-        self._db.execute("DELETE FROM blocks WHERE recording_id = ?", [recording.id])
-
-    def add_moments(
-        self,
-        recording: StoredRecording,
-        extractor: str,
-        moments: Moments,
-        thumbnails: Sequence[bytes],
-    ) -> None:
-        if not moments:
-            return
-        block_id = self._db.execute(
-            "INSERT INTO blocks (recording_id, extractor, facts, vectors) VALUES (?, ?, ?, ?)",
-            (recording.id, extractor, moments.facts.tobytes(), moments.vectors.tobytes()),
-        ).lastrowid
-        self._db.executemany(
-            "INSERT INTO thumbnails VALUES (?, ?, ?)",
-            [(block_id, row, jpeg) for row, jpeg in enumerate(thumbnails)],
-        )
-
-    def blocks(self, recording: StoredRecording, extractor: str) -> Iterator[tuple[int, Moments]]:
-        """A recording's moments in order, a block at a time, with each block's id."""
-        query = "SELECT id, facts, vectors FROM blocks WHERE recording_id = ? AND extractor = ?"
-        for block_id, *packed in self._db.execute(
-            f"{query} ORDER BY id", (recording.id, extractor)
-        ):
-            yield block_id, _moments_from(*packed)
-
-    def block(self, block_id: int) -> tuple[int, Moments]:
-        """A block's recording id and moments."""
-        query = "SELECT recording_id, facts, vectors FROM blocks WHERE id = ?"
-        recording_id, *packed = self._db.execute(query, [block_id]).fetchone()
-        return recording_id, _moments_from(*packed)
-
-    def block_sizes(self, camera: str, extractor: str) -> dict[int, int]:
-        """How many moments each of a camera's blocks holds."""
-        rows = self._db.execute(
-            "SELECT blocks.id, length(facts) / ? FROM recordings "
-            "JOIN blocks ON recording_id = recordings.id "
-            "WHERE camera = ? AND extractor = ? ORDER BY recordings.id, blocks.id",
-            (FACTS.itemsize, camera, extractor),
-        )
-        return dict(rows)
-
-    def moment_picture(self, block_id: int, row: int) -> bytes:
-        query = "SELECT jpeg FROM thumbnails WHERE block_id = ? AND row = ?"
-        return bytes(self._db.execute(query, (block_id, row)).fetchone()[0])
-
-
-def _moments_from(packed_facts: bytes, vectors: bytes) -> Moments:
-    facts = np.frombuffer(packed_facts, FACTS)
-    return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1))
+        for table in ("blocks", "stills"):
+            self._db.execute(f"DELETE FROM {table} WHERE recording_id = ?", [recording.id])
 
 
 def _recording_from(row: dict[str, Any]) -> StoredRecording:

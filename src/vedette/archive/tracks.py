@@ -9,8 +9,15 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.boxes import Box
 from vedette.perception.people.detector import Label
-from vedette.perception.people.tracks import PATH, TrackPath, TrackUpdate, without_rests
+from vedette.perception.people.tracks import (
+    PATH,
+    TrackPath,
+    TrackUpdate,
+    passes_through,
+    without_rests,
+)
 
 # Tracks must share at least this long to count as seen together.
 TOGETHER_S = 0.25
@@ -77,7 +84,7 @@ class TrackStore:
             (track_id, recording_id, *rows["time_s"][[0, -1]].tolist(), rows.tobytes()),
         )
 
-    def clear(self, recording_id: int | None) -> None:
+    def clear(self, recording_id: int) -> None:
         """A track that also has a part in another recording keeps that part."""
         self._db.execute("DELETE FROM crops WHERE recording_id = ?", [recording_id])
         self._db.execute("DELETE FROM paths WHERE recording_id = ?", [recording_id])
@@ -113,6 +120,28 @@ class TrackStore:
             given | {"start_s": start_s, "end_s": end_s},
         )
         return [StoredPath(a, b, c, np.frombuffer(packed, PATH)) for a, b, c, packed in rows]
+
+    def inside(self, recording_id: int, box: Box, start_s: float, end_s: float) -> list[int]:
+        """The tracks that are in a box at some time in a stretch."""
+        paths = self.paths(recording_id, None, start_s, end_s)
+        return [path.track_id for path in paths if passes_through(path.rows, box, start_s, end_s)]
+
+    def cut(self, path: StoredPath, start_s: float, end_s: float) -> None:
+        """Remove a stretch of a path, with its crops."""
+        key = (path.track_id, path.recording_id)
+        self._db.execute(
+            "DELETE FROM crops WHERE track_id = ? AND recording_id = ? AND time_s BETWEEN ? AND ?",
+            (*key, start_s, end_s),
+        )
+        self._db.execute("DELETE FROM stills WHERE track_id = ?", [path.track_id])
+        kept = path.rows[(path.rows["time_s"] < start_s) | (path.rows["time_s"] > end_s)]
+        if len(kept):
+            self.save_path(*key, kept)
+        else:
+            for table in ("crops", "paths"):
+                self._db.execute(
+                    f"DELETE FROM {table} WHERE track_id = ? AND recording_id = ?", key
+                )
 
     def seen_with(self, track_id: int) -> set[int]:
         rows = self._db.execute(

@@ -8,7 +8,12 @@ from pathlib import Path
 from vedette import api
 from vedette.archive.store import archive_folder
 from vedette.cli.output import count, figure, print_json, print_table, printable, progress_bar
-from vedette.cli.reports import print_coverage, print_coverage_summary, print_incidents
+from vedette.cli.reports import (
+    print_coverage,
+    print_coverage_summary,
+    print_incidents,
+    warn_of_unread,
+)
 
 SCAN_SHOWS_INCIDENTS = 20
 SCAN_SHOWS_CANDIDATES = 3
@@ -35,6 +40,7 @@ def scan(arguments: Namespace) -> int:
             gate=arguments.gate,
             people=arguments.people,
             detector=arguments.detector,
+            restore=arguments.restore,
             precision=arguments.precision,
             on_progress=show,
         )
@@ -58,8 +64,7 @@ def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None
         api.incidents, archive=arguments.archive, kinds_file=arguments.kinds, files=files
     )
     with progress_bar() as show:
-        show(api.Progress("Ranking incidents"))
-        found = ranked()
+        found = ranked(on_progress=show)
         best = found or ranked(include_weak=True, limit=SCAN_SHOWS_CANDIDATES)
     print(f"{count(len(found), 'incident')} in what was read." + " The closest:" * (best != found))
     if best:
@@ -69,17 +74,20 @@ def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None
 
 
 def incidents(arguments: Namespace) -> int:
-    found = api.incidents(
-        archive=arguments.archive,
-        kind=arguments.kind,
-        camera=arguments.camera,
-        since=arguments.since,
-        until=arguments.until,
-        include_weak=arguments.all,
-        threshold=arguments.threshold,
-        limit=arguments.limit,
-        kinds_file=arguments.kinds,
-    )
+    with progress_bar() as show:
+        found = api.incidents(
+            archive=arguments.archive,
+            kind=arguments.kind,
+            camera=arguments.camera,
+            since=arguments.since,
+            until=arguments.until,
+            include_weak=arguments.all,
+            verdict=arguments.verdict,
+            threshold=arguments.threshold,
+            limit=arguments.limit,
+            kinds_file=arguments.kinds,
+            on_progress=show,
+        )
     if arguments.json:
         print_json(found)
     elif found:
@@ -92,11 +100,7 @@ def incidents(arguments: Namespace) -> int:
             print(
                 f"{printable(camera)} has not seen enough to know what is unusual.", file=sys.stderr
             )
-    if unread := sum(entry.status != "complete" or entry.missing_before_s > 0 for entry in entries):
-        print(
-            f"Footage is unread or missing ({count(unread, 'file')}): see `vedette coverage`.",
-            file=sys.stderr,
-        )
+    warn_of_unread(entries)
     return 0
 
 
@@ -113,6 +117,7 @@ def coverage(arguments: Namespace) -> int:
 
 def cameras(arguments: Namespace) -> int:
     settings = {
+        "rename": arguments.rename,
         "zone": arguments.zone,
         "clock_error_s": arguments.clock_error,
         "aspect": arguments.aspect,

@@ -31,6 +31,10 @@ def build_parser() -> ArgumentParser:
     _scan(on_archive("scan", "read recordings, and rank the incidents in them"))
     _incidents(on_archive("incidents", "list incidents, most likely first"))
     _people(on_archive("people", "list people's tracks, or find one person's other appearances"))
+    _serve(on_archive("serve", "open the review page"))
+    _search(on_archive("search", "find footage by plain words"))
+    _export(on_archive("export", "write clips with their hashes and a report, or your labels"))
+    _forget(on_archive("forget", "remove what is stored about a camera, a period or a person"))
     coverage = on_archive("coverage", "show what was read, and every gap and refused file")
     coverage.add_argument("--camera", help="only this camera")
     _cameras(on_archive("cameras", "list cameras, or set one's time zone, clock error or shape"))
@@ -63,6 +67,7 @@ def _scan(parser: ArgumentParser) -> None:
         "--no-people", dest="people", action="store_false", help="track nobody: over twice as fast"
     )
     _detector_option(parser)
+    parser.add_argument("--restore", action="store_true", help="read what was forgotten again")
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")
     _pipeline_options(parser)
@@ -72,6 +77,7 @@ def _scan(parser: ArgumentParser) -> None:
 def _incidents(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="add candidates below the threshold")
     parser.add_argument("--kind", help="only this kind")
+    parser.add_argument("--verdict", choices=["confirmed", "rejected", "none"])
     parser.add_argument("--threshold", type=float, help="from 0 to 1, in place of each kind's own")
     _selection_options(parser)
     _kinds_option(parser)
@@ -86,15 +92,51 @@ def _people(parser: ArgumentParser) -> None:
     _selection_options(parser)
 
 
-def _selection_options(parser: ArgumentParser) -> None:
+def _serve(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, default=8420, help="default: %(default)s; 0 for any")
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="any other than loopback needs VEDETTE_PASSWORD"
+    )
+    parser.add_argument("--name", action="append", default=[], help="a DNS name to answer to")
+    parser.add_argument("--certificate", type=Path, metavar="PEM", help="with its key, for HTTPS")
+
+
+def _search(parser: ArgumentParser) -> None:
+    parser.add_argument("text", nargs="*", metavar="TEXT", help="such as 'red jacket'")
+    parser.add_argument("--like", metavar="ID", help="more like this hit or incident")
+    _selection_options(parser)
+
+
+def _export(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "items", nargs="*", metavar="ID", help="incidents, hits or track-N; default: the incidents"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .zip or .csv")
+    parser.add_argument("--blur", action="store_true", help="add copies with bystanders blurred")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--confirmed", action="store_true", help="only confirmed incidents")
+    what.add_argument("--route", metavar="NAME", help="the tracks of this route")
+    what.add_argument("--labels", action="store_true", help="verdicts and marks, for `train`")
+    parser.add_argument("--kind", help="only this kind")
+    _selection_options(parser)
+
+
+def _forget(parser: ArgumentParser) -> None:
+    parser.add_argument("--track", type=int, nargs="+", default=[], metavar="ID")
+    _selection_options(parser, limit=False)
+
+
+def _selection_options(parser: ArgumentParser, limit: bool = True) -> None:
     parser.add_argument("--camera", help="only this camera")
     parser.add_argument("--since", metavar="TIME", help="such as '2024-03-09 22:00', camera time")
     parser.add_argument("--until", metavar="TIME", help="a bare date includes all of that day")
-    parser.add_argument("--limit", type=int, metavar="N", help="only the first N")
+    if limit:
+        parser.add_argument("--limit", type=int, metavar="N", help="only the first N")
 
 
 def _cameras(parser: ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="CAMERA")
+    parser.add_argument("--rename", metavar="NAME")
     parser.add_argument("--zone", help="such as Europe/Berlin")
     parser.add_argument(
         "--clock-error",

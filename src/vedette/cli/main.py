@@ -14,7 +14,7 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # Imported late, so that --help and wrong calls answer at once.
-    from vedette.cli import archive_commands, learning_commands, people_commands
+    from vedette.cli import archive_commands, learning_commands, people_commands, review_commands
     from vedette.cli.output import printable
 
     commands = {
@@ -25,6 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         "kinds": archive_commands.kinds,
         "models": archive_commands.models,
         "people": people_commands.people,
+        "serve": review_commands.serve,
+        "search": review_commands.search,
+        "export": review_commands.export,
+        "forget": review_commands.forget,
         "train": learning_commands.train,
         "eval": learning_commands.evaluate,
         "predict": learning_commands.predict,

@@ -1,16 +1,14 @@
 """Text, JSON and progress bars. What users wrote is never taken for markup or terminal codes."""
 
-import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from datetime import datetime
 
 from rich import progress as bars
 from rich.cells import cell_len
 from rich.console import Console
 
+from vedette.jsonable import to_json
 from vedette.progress import OnProgress, Progress
 
 LOG_EVERY_S = 15
@@ -22,15 +20,7 @@ def printable(value: object) -> str:
 
 def print_json(objects: Iterable[object]) -> None:
     for each in objects:
-        print(json.dumps(each, default=_plain))
-
-
-def _plain(value: object) -> object:
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="milliseconds" if value.microsecond else "seconds")
-    return str(value)
+        print(to_json(each))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

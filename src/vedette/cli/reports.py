@@ -1,30 +1,30 @@
 """Incidents and coverage as a person reads them."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vedette.api import Coverage, Incident, Track
+from vedette.api import Coverage, Hit, Incident, Track
 from vedette.cli.output import clock, count, print_table, printable
+
+WHEREABOUTS = ["time", "camera", "from", "to", "file"]
 
 
 def print_incidents(incidents: Sequence[Incident]) -> None:
     print_table(
-        ["score", "kind", "time", "camera", "from", "to", "tracks", "file"],
+        ["score", "kind", "tracks", *WHEREABOUTS],
         [
             [
                 f"{incident.score:.2f}" if incident.alert else f"({incident.score:.2f})",
                 incident.kind
                 + (f" ({incident.model})" if incident.model else "")
-                + ("" if incident.measured else "*"),
-                _wall_time(incident.start, incident.time_source),
-                incident.camera,
-                clock(incident.start_s),
-                clock(incident.end_s),
+                + ("" if incident.measured else "*")
+                + (f", {incident.verdict}" if incident.verdict else ""),
                 " ".join(map(str, incident.tracks)),
-                _short(incident.file),
+                *_whereabouts(incident),
             ]
             for incident in incidents
         ],
@@ -39,16 +39,12 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
 
 def print_tracks(tracks: Sequence[Track]) -> None:
     print_table(
-        ["track", "score", "time", "camera", "from", "to", "file"],
+        ["track", "score", *WHEREABOUTS],
         [
             [
                 track.id,
                 f"{track.score:.2f}" + "*" * track.colourless,
-                _wall_time(track.start, track.time_source),
-                track.camera,
-                clock(track.start_s),
-                clock(track.end_s),
-                _short(track.file),
+                *_whereabouts(track),
             ]
             for track in tracks
         ],
@@ -59,6 +55,25 @@ def print_tracks(tracks: Sequence[Track]) -> None:
     if any(track.colourless for track in tracks):
         print("* Grey or infrared: much less reliable.")
     print(printable(f"Pictures: {tracks[0].thumbnail.with_name('track-N.jpg')}"))
+
+
+def print_hits(hits: Sequence[Hit]) -> None:
+    rows = [[hit.id, f"{hit.score:.2f}", *_whereabouts(hit)] for hit in hits]
+    print_table(["id", "score", *WHEREABOUTS], rows)
+    print("These are the closest, whether or not they match.")
+
+
+def _whereabouts(found: Incident | Track | Hit) -> list[str]:
+    times = [clock(found.start_s), clock(found.end_s)]
+    return [_wall_time(found.start, found.time_source), found.camera, *times, _short(found.file)]
+
+
+def warn_of_unread(entries: Sequence[Coverage]) -> None:
+    if unread := sum(entry.status != "complete" or entry.missing_before_s > 0 for entry in entries):
+        print(
+            f"Footage is unread or missing ({count(unread, 'file')}): see `vedette coverage`.",
+            file=sys.stderr,
+        )
 
 
 def print_coverage(entries: Sequence[Coverage]) -> None:

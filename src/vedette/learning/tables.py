@@ -13,6 +13,7 @@ from vedette.errors import UsageError
 SEPARATORS = ",;\t|"
 MAX_BYTES = 100_000_000
 MAX_TITLE_ROWS = 20
+MAX_NAME_LENGTH = 80
 SECONDS = re.compile(r"(?:(?:(\d+):)?(\d+):)?\+?(\d*[.,]?\d+(?:[eE][+-]?\d\d?)?)\s*s?")
 
 
@@ -56,6 +57,13 @@ class Row:
 def label_name(text: str) -> str:
     """Names match whatever their case, and with spaces, hyphens or underscores."""
     return "_".join(text.casefold().replace("-", " ").split())
+
+
+def check_name(text: str, of_what: str) -> str:
+    name = " ".join(text.split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or not label_name(name):
+        raise UsageError(f"the name of {of_what} takes 1 to {MAX_NAME_LENGTH} printable characters")
+    return name
 
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:

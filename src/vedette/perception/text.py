@@ -26,12 +26,17 @@ def embed_sentences(sentences: Sequence[str]) -> Vectors:
     kept = cache_folder() / "sentences" / f"{digest[:32]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.asarray(np.load(kept))
-    tokenizer, network = _load()
-    vectors = np.stack([network.run(np.array(tokenizer.encode(s).ids)) for s in sentences])
+    vectors = np.stack([embed_sentence(sentence) for sentence in sentences])
     with suppress(OSError):
         kept.parent.mkdir(mode=0o700, exist_ok=True)
         np.save(kept, vectors)
     return vectors
+
+
+def embed_sentence(sentence: str) -> Vectors:
+    """Keeps nothing, as what users search for is private."""
+    tokenizer, network = _load()
+    return network.run(np.array(tokenizer.encode(sentence).ids))
 
 
 @cache

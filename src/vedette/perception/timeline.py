@@ -17,7 +17,6 @@ from vedette.video.recording import Chunk, Recording
 MAX_OVERLAP_S, MAX_BREAK_S = 1.5, 2.0
 # Reading starts this much before the part that is wanted, to learn the camera's clock first.
 WARM_UP_S = 16.0
-MAX_HELD_CHUNKS = 150
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
         previous = None
         try:
             recording = Recording(job.path, job.aspect, job.fps)
-            for chunk in _from_keyframe_before(recording.chunks(), job.done_until_s - WARM_UP_S):
+            for chunk in recording.chunks_from(job.done_until_s - WARM_UP_S):
                 yield (previous := _Piece(job, chunk, continues))
                 continues = True
         except Exception as error:
@@ -120,16 +119,3 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
             )
             previous = None
             yield Mark(job, 0.0, is_final=True, refusal=cause)
-
-
-def _from_keyframe_before(chunks: Iterator[Chunk], time_s: float) -> Iterator[Chunk]:
-    """Skip ahead by reading, not seeking, so that times come out as in a whole pass."""
-    held: list[Chunk] = []
-    for chunk in chunks:
-        if chunk.starts_with_keyframe:
-            held.clear()
-        held.append(chunk)
-        if chunk.end_s > time_s or len(held) > MAX_HELD_CHUNKS:
-            break
-    yield from held
-    yield from chunks

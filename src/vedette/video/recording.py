@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +22,10 @@ MAX_CHUNK_S = 2.1
 MAX_CHUNK_PACKETS = 1000
 ASSUMED_FPS = 25.0
 MAX_READ_ERRORS = 100
+MAX_HELD_CHUNKS = 150
+SEEK_LEAD_S = 5.0
+SEEK_HEAD_PACKETS = 8  # Enough that the jump does not sway the measured frame rate.
+INDEXED_FORMATS = ("mov", "matroska", "avi")
 RAW_FORMATS = ("h264", "hevc", "vvc", "m4v", "mpegvideo", "mjpeg", "mpjpeg", "jpeg_pipe", "obu")
 
 
@@ -62,24 +66,31 @@ class Recording:
     """One open file. `duration_s`, `gaps` and `notes` grow as it is read.
 
     `aspect` overrides the picture's shape, and `fps` the rate of a file with no timestamps.
+    `has_steady_clock` says that a whole pass met no jump in it, so that seeking is safe.
     """
 
-    def __init__(self, path: Path, aspect: float | None = None, fps: float | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        aspect: float | None = None,
+        fps: float | None = None,
+        has_steady_clock: bool = False,
+    ) -> None:
         self.path = path
         self.duration_s = 0.0
         self.bytes_read = 0
         self._container = open_container(path)
         try:
-            self._stream, *self._other_streams = moving_streams(self._container, path)
+            self.stream, *self._other_streams = moving_streams(self._container, path)
         except UnreadableVideoError:
             self.close()
             raise
-        self.decoder = Decoder(self._stream, aspect)
+        self.decoder = Decoder(self.stream, aspect)
         self._formats = self._container.format.name.split(",")
         self._is_raw = self._formats[0] in RAW_FORMATS
-        declared_fps = float(self._stream.codec_context.framerate or 0)
+        declared_fps = float(self.stream.codec_context.framerate or 0)
         if not self._is_raw:
-            declared_fps = float(self._stream.average_rate or declared_fps)
+            declared_fps = float(self.stream.average_rate or declared_fps)
         is_declared = 0.001 <= declared_fps <= 240
         self._clock = StreamClock(
             frame_s=1 / (fps or (declared_fps if is_declared else ASSUMED_FPS)),
@@ -92,6 +103,8 @@ class Recording:
             )
         self._gaps: list[Gap] = []
         self._packets_read = 0
+        self.is_seekable = has_steady_clock and self._formats[0] in INDEXED_FORMATS
+        self._seek_to_s: float | None = None
         self._last_other_stamp_s = 0.0
 
     def __enter__(self) -> Self:
@@ -150,10 +163,24 @@ class Recording:
         self._note_unread_footage()
         yield Chunk(self, packets, start_s, self.duration_s, is_last=True)
 
+    def chunks_from(self, time_s: float) -> Iterator[Chunk]:
+        """From the keyframe before `time_s` on, with the times that a whole pass would give."""
+        self._seek_to_s = time_s if self.is_seekable and time_s > 2 * SEEK_LEAD_S else None
+        chunks = self.chunks()
+        held: list[Chunk] = []
+        for chunk in chunks:
+            if chunk.starts_with_keyframe and (chunk.start_s <= time_s or not held):
+                held.clear()
+            held.append(chunk)
+            if chunk.end_s > time_s or len(held) > MAX_HELD_CHUNKS:
+                break
+        yield from held
+        yield from chunks
+
     def _timed_packets(self) -> Iterator[Packet]:
         """The video's packets, restamped in ticks from the start of the file."""
         origin_s: float | None = None
-        for packet, following in pairwise(chain(self._packets(), [None])):
+        for packet, following in pairwise(chain(self._packets_with_seek(), [None])):
             assert packet is not None
             stamp_s = self._stamp_s(packet)
             time_s = self._clock.advance(stamp_s, self._stamp_s(following))
@@ -169,6 +196,20 @@ class Recording:
             packet.dts = None
             yield packet
 
+    def _packets_with_seek(self) -> Iterator[Packet]:
+        """The first packets set the clock, which then takes the jump for a gap and stays right."""
+        packets = self._packets()
+        if self._seek_to_s is not None:
+            head = list(islice(packets, SEEK_HEAD_PACKETS))
+            if stamps := [stamp for packet in head if (stamp := self._stamp_s(packet)) is not None]:
+                time_base = head[0].time_base
+                yield from head
+                target = round((stamps[0] + self._seek_to_s - SEEK_LEAD_S) / time_base)
+                self._container.seek(target, stream=self.stream)
+                head, packets = [], self._packets()
+            yield from head
+        yield from packets
+
     def _stamp_s(self, packet: "Packet | None") -> float | None:
         if packet is None or self._is_raw:
             return None
@@ -180,7 +221,7 @@ class Recording:
             try:
                 for packet in self._container.demux():
                     self.bytes_read += packet.size
-                    if packet.stream is self._stream and packet.size:
+                    if packet.stream is self.stream and packet.size:
                         self._packets_read += 1
                         yield packet
                     elif packet.pts is not None:
@@ -204,9 +245,9 @@ class Recording:
 
     def _promised_s(self) -> float:
         """The length in the header, where packets that it promises are missing."""
-        if self._stream.frames > self._packets_read and self._stream.time_base:
-            ticks = self._stream.frames if self._formats == ["avi"] else self._stream.duration
-            return float((ticks or 0) * self._stream.time_base)
+        if self.stream.frames > self._packets_read and self.stream.time_base:
+            ticks = self.stream.frames if self._formats == ["avi"] else self.stream.duration
+            return float((ticks or 0) * self.stream.time_base)
         if "matroska" in self._formats and self._container.duration:
             end_s = self._container.duration / av.time_base
             if end_s > self._last_other_stamp_s + 1:  # Sound may outlast the picture.

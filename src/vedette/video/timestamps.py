@@ -10,6 +10,7 @@ MPEG_WRAP_S = 2**33 / 90_000
 MAX_REORDER_S = 1.0
 MIN_GAP_S = 1.1
 MIN_GAP_FRAMES = 4
+CLOCK_JUMP = "the clock jumps"
 MAX_GAP_S = 30 * 24 * 3600
 
 
@@ -69,7 +70,7 @@ class StreamClock:
         if not -MAX_REORDER_S < step_s < MAX_GAP_S:
             if len(self.notes) < 10:
                 self.notes.append(
-                    f"the clock jumps by {step_s:+.0f} s at {expected_s:.1f} s; "
+                    f"{CLOCK_JUMP} by {step_s:+.0f} s at {expected_s:.1f} s; "
                     "times run on as if it had not"
                 )
             return expected_s

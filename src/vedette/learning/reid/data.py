@@ -1,7 +1,8 @@
 """Market-1501, LTCC and PRCC as they are distributed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,8 +37,10 @@ class ReidData:
         return [image for image in self.query if self.layout != "PRCC" or image.camera == "B"]
 
 
-def has_changes_of_clothes(images: list[PersonImage]) -> bool:
-    return len({(i.person, i.outfit) for i in images}) > len({i.person for i in images})
+def share_who_change(images: Sequence[PersonImage]) -> float:
+    """The share of the people who appear in more than one outfit."""
+    outfits = Counter(person for person, _ in {(image.person, image.outfit) for image in images})
+    return sum(count > 1 for count in outfits.values()) / len(outfits)
 
 
 def read_reid_data(root: Path) -> ReidData:

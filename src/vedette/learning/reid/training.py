@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vedette.errors import UsageError
 from vedette.learning.loop import best_device, fit, load_network, weights_of
 from vedette.learning.model_file import ModelInfo, Trained
-from vedette.learning.reid.data import PersonImage, has_changes_of_clothes
+from vedette.learning.reid.data import PersonImage, share_who_change
 from vedette.learning.run import Run
 from vedette.learning.settings import Number, Options, choose_method, choose_settings
 from vedette.methods.imagenet import normalise
@@ -35,6 +35,7 @@ OPTIONS: Options = {
     "greys": ("no", "yes"),
 }
 WEIGHT_DECAY = 5e-4
+MIN_SHARE_WHO_CHANGE = 0.25
 
 
 def train_reid(
@@ -69,7 +70,7 @@ def train_reid(
     steps = max(1, settings["epochs"] * len(images) // sampler.size)
     sizes = {
         "images": len(images),
-        "changes_clothes": int(has_changes_of_clothes(list(images))),
+        "changes_clothes": int(share_who_change(images) >= MIN_SHARE_WHO_CHANGE),
         "training_parameters": sum(p.numel() for p in network.parameters()),
         "parameters": sum(p.numel() for p in identity.parameters()),
     }

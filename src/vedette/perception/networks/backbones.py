@@ -7,7 +7,8 @@ from safetensors.torch import load_file
 
 from vedette.perception.models import Pretrained
 
-RESNETS = {"resnet50": "resnet50.a1_in1k", "resnet18": "resnet18.a1_in1k"}
+# The original ImageNet weights, which fine-tune far more readily than timm's own.
+RESNETS = {"resnet50": "resnet50.tv_in1k", "resnet18": "resnet18.tv_in1k"}
 
 
 def backbone(name: str, pretrained: bool = True) -> Any:

@@ -14,7 +14,7 @@ CENTRE_SPREAD = 0.25  # The sides of a crop are mostly background.
 class Stripes(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        resnet = backbone("resnet18")
+        resnet = backbone("resnet18.a1_in1k")
         stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1)
         first = nn.Sequential(resnet.maxpool, resnet.layer1)
         self.stages = nn.ModuleList([stem, first, resnet.layer2])

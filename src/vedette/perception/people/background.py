@@ -64,8 +64,7 @@ class Background:
         mask = np.zeros(self._grey.shape, bool)
         sides = np.tile(np.subtract(mask.shape[::-1], 1), 2)
         for box in boxes:
-            grown = np.add(box, margin * np.array([-box.width, -box.height, box.width, box.height]))
-            left, top, right, bottom = (grown.clip(0, 1) * sides).round().astype(int)
+            left, top, right, bottom = np.multiply(box.grown(margin), sides).round().astype(int)
             mask[top : bottom + 1, left : right + 1] = True
         return mask
 

@@ -59,10 +59,12 @@ def boxes_at(path: TrackPath, times_s: NDArray[np.float64]) -> NDArray[np.float6
     return np.stack([np.interp(times_s, path["time_s"], side) for side in path["box"].T], axis=1)
 
 
-def passes_through(path: TrackPath, box: Box, start_s: float, end_s: float) -> bool:
-    """Whether much of the track's box is inside `box` at some time in the stretch."""
+def passes_through(
+    path: TrackPath, box: Box, start_s: float, end_s: float, share: float = MIN_SHARE_INSIDE
+) -> bool:
+    """Whether over `share` of the track's box is inside `box` at some time in the stretch."""
     boxes = boxes_at(path, np.linspace(start_s, end_s, 5))
-    return bool((shared_areas(boxes, np.array(box), of_first=True) > MIN_SHARE_INSIDE).any())
+    return bool((shared_areas(boxes, np.array(box), of_first=True) > share).any())
 
 
 def without_rests(path: TrackPath) -> TrackPath:

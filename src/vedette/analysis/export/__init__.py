@@ -1,0 +1,1 @@
+"""Evidence and labels, out of the archive."""

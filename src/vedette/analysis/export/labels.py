@@ -1,0 +1,88 @@
+"""Verdicts and marks as footage in the layouts that `train` reads."""
+
+import shutil
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from vedette.analysis.export.items import file_name, padded
+from vedette.analysis.export.table import to_csv
+from vedette.analysis.playback import open_footage
+from vedette.archive.notes import Note
+from vedette.archive.records import StoredRecording
+from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.errors import UsageError
+from vedette.learning.folders import NORMAL
+from vedette.progress import OnProgress, Progress, no_progress
+from vedette.spans import Span, merge_spans
+from vedette.video.clips import encode_clip
+
+CONTEXT_S = 10.0
+
+
+def export_labels(
+    out: PathLike, *, archive: PathLike | None = None, on_progress: OnProgress = no_progress
+) -> Path:
+    """Write a new folder, or a zip of one if `out` ends in .zip.
+
+    `clips/` has a folder for each kind, with what was rejected in `normal/`. `spans/` has the
+    same footage with its surroundings, and a spans.csv. Each has a groups.csv, by recording.
+    """
+    if (out := Path(out)).exists():
+        raise UsageError(f"{out} exists, and is not replaced")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with open_archive(archive) as store, TemporaryDirectory(dir=out.parent) as scratch:
+        by_recording = defaultdict(list)
+        for note in store.notes.find():
+            by_recording[note.recording_id].append(note)
+        if not by_recording:
+            raise UsageError("there are no verdicts or marks yet; give some in `vedette serve`")
+        store.log_access("export", labels=sum(map(len, by_recording.values())))
+        folder = Path(scratch, "labels")
+        tables: dict[str, list[dict[str, object]]] = defaultdict(list)
+        for done, (recording_id, notes) in enumerate(by_recording.items()):
+            record = store.recording(recording_id)
+            on_progress(Progress(f"Cutting {record.path.name}", done, len(by_recording)))
+            _export_recording(store, record, notes, folder, tables)
+        for name, rows in tables.items():
+            (folder / name).write_bytes(to_csv(list(rows[0]), rows))
+        if out.suffix.lower() == ".zip":
+            folder = Path(shutil.make_archive(str(folder), "zip", folder))
+        return folder.rename(out)
+
+
+def _export_recording(
+    store: Archive,
+    record: StoredRecording,
+    notes: list[Note],
+    folder: Path,
+    tables: dict[str, list[dict[str, object]]],
+) -> None:
+    def cut(layout: str, name: str, span: Span) -> None:
+        (path := folder / layout / name).parent.mkdir(parents=True, exist_ok=True)
+        with (
+            open_footage(record, store.cameras()[record.camera]) as footage,
+            path.open("wb") as file,
+        ):
+            file.writelines(encode_clip(footage, span))
+        tables[f"{layout}/groups.csv"].append({"video": name, "group": f"recording {record.id}"})
+
+    labelled = [
+        (
+            NORMAL if n.says == "rejected" else file_name(n.kind),
+            padded(record, (n.start_s, n.end_s), 0),
+        )
+        for n in notes
+    ]
+    events = [(label, span) for label, span in labelled if label != NORMAL]
+    for number, (label, span) in enumerate(dict.fromkeys(labelled), 1):
+        # What was rejected as a fight may have been confirmed as a fall.
+        if label != NORMAL or not any(a < span[1] and span[0] < b for _, (a, b) in events):
+            cut("clips", f"{label}/r{record.id}_{number}.mp4", span)
+    surroundings = merge_spans(padded(record, span, CONTEXT_S) for _, span in labelled)
+    for number, (first_s, last_s) in enumerate(surroundings, 1):
+        cut("spans", name := f"r{record.id}_{number}.mp4", (first_s, last_s))
+        for label, (start_s, end_s) in events:
+            if first_s <= start_s < last_s:
+                times = {"start_s": round(start_s - first_s, 3), "end_s": round(end_s - first_s, 3)}
+                tables["spans/spans.csv"].append({"video": name, "label": label, **times})

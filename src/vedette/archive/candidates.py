@@ -1,0 +1,167 @@
+"""Incidents as last worked out. They are only kept to answer quickly, and can be made again."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.archive.notes import Verdict
+from vedette.archive.rows import Table
+from vedette.boxes import Box
+
+TABLES = ("ranked", "taught", "candidates", "candidate_features")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Seconds count from the start of the first recording; `start` and `end` are Unix times.
+
+    `score` is `own_score` after teaching.
+    """
+
+    id: str
+    kind: str
+    model: str | None
+    measured: bool
+    threshold: float
+    camera: str
+    recording_id: int
+    later_recording_ids: str  # JSON
+    start_s: float
+    peak_s: float
+    end_s: float
+    start: float
+    end: float
+    box: Box
+    picture: str
+    peak_recording_id: int
+    peak_offset_s: float  # Where the peak's recording starts.
+    block_id: int
+    row: int
+    own_score: float
+    score: float
+    alert: bool
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """`periods` gives the first and last Unix time that is wanted of each camera."""
+
+    periods: dict[str, tuple[float, float]]
+    kind: str | None = None
+    include_weak: bool = False
+    verdict: str | None = None
+
+
+class CandidateStore(Table[Candidate]):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection, "candidates", Candidate)
+
+    def use_scratch_tables(self) -> None:
+        """From now on this connection works on empty copies, and leaves the real tables alone."""
+        for table in TABLES:
+            self._db.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} LIMIT 0")
+        self._db.execute("CREATE INDEX temp.by_id ON candidates (id)")
+        self._db.execute("CREATE INDEX temp.by_recording ON candidates (recording_id)")
+
+    def versions(self) -> dict[int, str]:
+        """For each recording, what its candidates were worked out from."""
+        return dict(self._db.execute("SELECT recording_id, version FROM ranked"))
+
+    def replace(
+        self,
+        recording_id: int,
+        version: str,
+        found: Iterable[tuple[Candidate, NDArray[np.float16]]],
+    ) -> None:
+        self._db.execute("DELETE FROM candidates WHERE recording_id = ?", [recording_id])
+        self._db.execute("REPLACE INTO ranked VALUES (?, ?)", (recording_id, version))
+        self._db.execute("UPDATE taught SET version = ''")
+        for candidate, features in found:
+            # A scan may have begun to read the recording again since it was scored.
+            if not self._db.execute(
+                "SELECT 1 FROM blocks WHERE id = ?", [candidate.block_id]
+            ).fetchone():
+                continue
+            self.add(candidate)
+            statement = "INSERT INTO candidate_features VALUES (?, ?)"
+            self._db.execute(statement, (candidate.id, features.tobytes()))
+
+    def clear(self, camera: str) -> None:
+        of_camera = "recording_id IN (SELECT id FROM recordings WHERE camera = ?)"
+        for table in ("candidates", "ranked"):
+            self._db.execute(f"DELETE FROM {table} WHERE {of_camera}", [camera])
+
+    def best(self, wanted: Wanted, limit: int | None, offset: int = 0) -> list[Candidate]:
+        """Alerts first, then by falling score."""
+        where, values = _conditions(wanted)
+        ending = f"WHERE {where} ORDER BY alert DESC, score DESC, id LIMIT ? OFFSET ?"
+        return self._select(ending, [*values, limit or -1, offset])
+
+    def count(self, wanted: Wanted) -> int:
+        where, values = _conditions(wanted)
+        return int(
+            self._db.execute(f"SELECT count(*) FROM candidates WHERE {where}", values).fetchone()[0]
+        )
+
+    def outlines(self) -> dict[str, NDArray[np.float64]]:
+        """By camera: start, end, score and whether it is an alert, for all but the rejected."""
+        by_camera = defaultdict(list)
+        query = "SELECT camera, start, end, score, alert FROM candidates"
+        for camera, *row in self._db.execute(f"{query} WHERE verdict IS NOT 'rejected'"):
+            by_camera[camera].append(row)
+        return {camera: np.array(rows, float) for camera, rows in by_camera.items()}
+
+    def features(self, kind: str) -> list[tuple[str, float, float, bytes]]:
+        """Each candidate's id, own score, present score and features."""
+        return self._db.execute(
+            "SELECT id, own_score, score, features FROM candidates "
+            "JOIN candidate_features USING (id) WHERE kind = ?",
+            [kind],
+        ).fetchall()
+
+    def taught(self) -> dict[str, str]:
+        """For each kind, which verdicts its scores reflect."""
+        return dict(self._db.execute("SELECT kind, version FROM taught"))
+
+    def set_scores(
+        self, kind: str, version: str | None, scores: Sequence[tuple[float, str]]
+    ) -> None:
+        """Teaching can make an alert, and never unmakes one."""
+        self._db.execute("DELETE FROM taught WHERE kind = ?", [kind])
+        if version:
+            self._db.execute("INSERT INTO taught VALUES (?, ?)", (kind, version))
+        self._db.executemany(
+            "UPDATE candidates SET score = ?1, alert = max(?1, own_score) >= threshold "
+            "WHERE id = ?2",
+            scores,
+        )
+
+    def set_verdict(self, candidate_id: str, verdict: Verdict | None) -> None:
+        self._db.execute("UPDATE candidates SET verdict = ? WHERE id = ?", (verdict, candidate_id))
+
+
+def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
+    by_period: dict[tuple[float, float], list[str]] = {}
+    for camera, period in wanted.periods.items():
+        by_period.setdefault(period, []).append(camera)
+    spans = ["false"]
+    values: list[object] = []
+    for (first, last), cameras in by_period.items():
+        spans.append("(end > ? AND start <= ? AND camera IN (SELECT value FROM json_each(?)))")
+        values += [first, last, json.dumps(cameras)]
+    parts = [f"({' OR '.join(spans)})"]
+    if not wanted.include_weak:
+        parts.append("(alert OR verdict IS 'confirmed')")
+    if wanted.kind:
+        parts.append("kind = ?")
+        values.append(wanted.kind)
+    if wanted.verdict:
+        parts.append("coalesce(verdict, 'none') = ?")
+        values.append(wanted.verdict)
+    return " AND ".join(parts), values

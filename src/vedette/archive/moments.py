@@ -1,0 +1,113 @@
+"""The moments of an archive, in blocks, with a picture of each."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.perception.encoder import EXTRACTOR
+from vedette.perception.moments import FACTS, Moments
+
+
+class MomentStore:
+    """Only the moments of the extractor in use are ever read."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def add(self, recording_id: int, moments: Moments, pictures: Sequence[bytes]) -> None:
+        if moments:
+            block_id = self._db.execute(
+                "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                (recording_id, EXTRACTOR, *_packed(moments)),
+            ).lastrowid
+            self._add_pictures(block_id, pictures)
+
+    def keep(self, block_id: int, rows: NDArray[np.intp]) -> None:
+        """Drop a block's other rows. Its recording's stills show them, and are made again."""
+        recording_id, moments = self.block(block_id)
+        pictures = [self.picture(block_id, row) for row in rows.tolist()]
+        self._db.execute("DELETE FROM candidates WHERE block_id = ?", [block_id])
+        self._db.execute("DELETE FROM thumbnails WHERE block_id = ?", [block_id])
+        if pictures:
+            columns = "start_s, end_s, count, facts, vectors"
+            statement = f"UPDATE blocks SET ({columns}) = (?, ?, ?, ?, ?) WHERE id = ?"
+            self._db.execute(statement, (*_packed(moments[rows]), block_id))
+            self._add_pictures(block_id, pictures)
+        else:
+            self._db.execute("DELETE FROM blocks WHERE id = ?", [block_id])
+        for statement in (
+            "DELETE FROM stills WHERE recording_id = ? AND track_id IS NULL",
+            "REPLACE INTO waiting_blocks SELECT id FROM blocks WHERE recording_id = ?",
+        ):
+            self._db.execute(statement, [recording_id])
+
+    def blocks(
+        self, recording_id: int, start_s: float = -np.inf, end_s: float = np.inf
+    ) -> Iterator[tuple[int, Moments]]:
+        """In order, with their ids: the blocks of a recording that touch these times."""
+        where = "recording_id = ? AND extractor = ? AND end_s >= ? AND start_s <= ?"
+        return self._blocks(where, recording_id, EXTRACTOR, start_s, end_s)
+
+    def with_ids(self, block_ids: Sequence[int]) -> Iterator[tuple[int, Moments]]:
+        return self._blocks("id IN (SELECT value FROM json_each(?))", json.dumps(block_ids))
+
+    def block(self, block_id: int) -> tuple[int, Moments]:
+        """A block's recording id and moments."""
+        query = "SELECT recording_id, facts, vectors FROM blocks WHERE id = ?"
+        recording_id, *packed = self._db.execute(query, [block_id]).fetchone()
+        return recording_id, _unpacked(*packed)
+
+    def between(self, recording_id: int, start_s: float, end_s: float) -> Moments:
+        """Those whose middle lies between these times; failing that, those that touch them."""
+        moments = Moments.join([block for _, block in self.blocks(recording_id, start_s, end_s)])
+        starts_s, ends_s = moments.facts["start_s"], moments.facts["end_s"]
+        is_inside = np.abs(starts_s + ends_s - start_s - end_s) <= end_s - start_s
+        return moments[is_inside if is_inside.any() else (starts_s < end_s) & (ends_s > start_s)]
+
+    def sample(self, blocks: int, count: int) -> Moments:
+        """About `count` moments from at most that many blocks, evenly spread."""
+        ids = list(self.sizes())
+        spread = np.unique(np.linspace(0, len(ids) - 1, min(blocks, len(ids))).astype(int))
+        moments = Moments.join([block for _, block in self.with_ids([ids[n] for n in spread])])
+        return moments[:: max(1, len(moments) // count)]
+
+    def sizes(self, camera: str | None = None) -> dict[int, int]:
+        """How many moments each block holds, of one camera or of all."""
+        rows = self._db.execute(
+            "SELECT blocks.id, count FROM recordings JOIN blocks ON recording_id = recordings.id "
+            "WHERE (?1 IS NULL OR camera = ?1) AND extractor = ?2 "
+            "ORDER BY recordings.id, blocks.id",
+            (camera, EXTRACTOR),
+        )
+        return dict(rows)
+
+    def summaries(self) -> dict[int, tuple[int, int]]:
+        """By recording: its count of moments and last block, which differ after any change."""
+        query = "SELECT recording_id, sum(count), max(id) FROM blocks GROUP BY recording_id"
+        return {row[0]: (row[1], row[2]) for row in self._db.execute(query)}
+
+    def picture(self, block_id: int, row: int) -> bytes:
+        query = "SELECT jpeg FROM thumbnails WHERE block_id = ? AND row = ?"
+        return bytes(self._db.execute(query, (block_id, row)).fetchone()[0])
+
+    def _add_pictures(self, block_id: int | None, pictures: Sequence[bytes]) -> None:
+        rows = [(block_id, row, jpeg) for row, jpeg in enumerate(pictures)]
+        self._db.executemany("INSERT INTO thumbnails VALUES (?, ?, ?)", rows)
+
+    def _blocks(self, where: str, *values: object) -> Iterator[tuple[int, Moments]]:
+        chosen = f"SELECT id FROM blocks WHERE {where}"  # So that only ids are sorted.
+        query = f"SELECT id, facts, vectors FROM blocks WHERE id IN ({chosen}) ORDER BY id"
+        return ((row[0], _unpacked(*row[1:])) for row in self._db.execute(query, values))
+
+
+def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes]:
+    span = float(moments.facts["start_s"].min()), float(moments.facts["end_s"].max())
+    return *span, len(moments), moments.facts.tobytes(), moments.vectors.tobytes()
+
+
+def _unpacked(packed_facts: bytes, vectors: bytes) -> Moments:
+    facts = np.frombuffer(packed_facts, FACTS)
+    return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1))

@@ -1,0 +1,62 @@
+"""What search looks through: one still picture for each stretch of activity, and for each track."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from vedette.archive.rows import Table
+from vedette.boxes import Box
+
+
+@dataclass(frozen=True)
+class Still:
+    """`appearance` is the picture's vector. `actions` has one for each of the stretch's moments,
+    and `moments` their facts. Vectors are in signed bytes.
+    """
+
+    recording_id: int
+    track_id: int | None
+    start_s: float
+    end_s: float
+    box: Box
+    appearance: bytes
+    actions: bytes
+    moments: bytes
+    jpeg: bytes
+    id: int | None = None
+
+
+class StillStore(Table[Still]):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection, "stills", Still)
+
+    def waiting_blocks(self) -> dict[int, list[int]]:
+        """By recording, the blocks whose moments have no stills yet."""
+        waiting: dict[int, list[int]] = {}
+        query = "SELECT recording_id, block_id FROM waiting_blocks JOIN blocks ON id = block_id"
+        for recording_id, block_id in self._db.execute(f"{query} ORDER BY block_id"):
+            waiting.setdefault(recording_id, []).append(block_id)
+        return waiting
+
+    def finish_blocks(self, block_ids: Iterable[int]) -> bool:
+        """False if any of them has been changed or removed since it was read."""
+        rows = [[block_id] for block_id in block_ids]
+        statement = "DELETE FROM waiting_blocks WHERE block_id = ?"
+        return self._db.executemany(statement, rows).rowcount == len(rows)
+
+    def waiting_tracks(self) -> list[int]:
+        query = "SELECT track_id FROM crops EXCEPT SELECT track_id FROM stills"
+        return [track_id for (track_id,) in self._db.execute(query)]
+
+    def count_up_to(self, last_id: int) -> int:
+        query = "SELECT count(*) FROM stills INDEXED BY stills_by_track WHERE id <= ?"
+        return int(self._db.execute(query, [last_id]).fetchone()[0])
+
+    def vectors_after(self, last_id: int) -> Iterator[tuple[int, int, float, float, bytes, bytes]]:
+        """Id, recording, start, end, appearance and actions."""
+        columns = "id, recording_id, start_s, end_s, appearance, actions"
+        return self._db.execute(f"SELECT {columns} FROM stills WHERE id > ? ORDER BY id", [last_id])
+
+    def with_ids(self, ids: Iterable[int]) -> list[Still]:
+        return self._select("WHERE id IN (SELECT value FROM json_each(?))", [json.dumps(list(ids))])

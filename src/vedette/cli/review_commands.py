@@ -1,0 +1,95 @@
+"""The commands to review, hand over and forget. Each returns the exit status."""
+
+import os
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from typing import Any
+
+from vedette import api
+from vedette.cli.output import count, print_json, printable, progress_bar
+from vedette.cli.reports import print_hits, warn_of_unread
+
+
+def _scope(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("archive", "camera", "since", "until")}
+
+
+def serve(arguments: Namespace) -> int:
+    from vedette.web import app
+    from vedette.web.guard import is_loopback
+
+    def announce(link: str) -> None:
+        if not is_loopback(arguments.host) and not arguments.certificate:
+            print(
+                "Without --certificate, the network can read the password and video.",
+                file=sys.stderr,
+            )
+        if arguments.json:
+            print_json([{"url": link}])
+        else:
+            print(f"Open {link}\nPress Ctrl-C to stop.")
+        sys.stdout.flush()
+
+    password = os.environ.get("VEDETTE_PASSWORD")
+    place = arguments.archive, arguments.host, arguments.port
+    with suppress(KeyboardInterrupt):
+        app.serve(*place, password, arguments.name, arguments.certificate, announce)
+    return 0
+
+
+def search(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        hits = api.search(
+            " ".join(arguments.text),
+            like=arguments.like,
+            limit=arguments.limit,
+            on_progress=show,
+            **_scope(arguments),
+        )
+    if arguments.json:
+        print_json(hits)
+    elif hits:
+        print_hits(hits)
+    else:
+        print("There is no activity in what was read.")
+    warn_of_unread(api.coverage(archive=arguments.archive, camera=arguments.camera))
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    archive, items = arguments.archive, list(arguments.items)
+    with progress_bar() as show:
+        if arguments.labels:
+            out = api.export_labels(arguments.out, archive=archive, on_progress=show)
+        else:
+            if arguments.route:
+                if not (
+                    routes := [r for r in api.routes(archive=archive) if r.name == arguments.route]
+                ):
+                    raise api.UsageError(f"no route is called {arguments.route!r}")
+                items += [f"track-{track.id}" for track in routes[0].tracks]
+            elif not items:
+                wanted: Any = "confirmed" if arguments.confirmed else None
+                found = api.incidents(kind=arguments.kind, verdict=wanted, **_scope(arguments))
+                items = [each.id for each in found if each.verdict != "rejected"][: arguments.limit]
+            out = api.export(
+                arguments.out, items, archive=archive, blur=arguments.blur, on_progress=show
+            )
+    if arguments.json:
+        print_json([{"file": out}])
+    else:
+        print(f"Saved {printable(out)}")
+    return 0
+
+
+def forget(arguments: Namespace) -> int:
+    report = api.forget(tracks=arguments.track, **_scope(arguments))
+    if arguments.json:
+        print_json([report])
+    else:
+        print(
+            f"Forgot {count(report.moments, 'moment')} and {count(report.tracks, 'track')} "
+            f"in {count(report.recordings, 'recording')}. The footage itself is untouched."
+        )
+    return 0

@@ -1,0 +1,110 @@
+"""Cameras, the timeline, pictures and video."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path
+from pydantic import BaseModel
+from starlette.responses import Response, StreamingResponse
+
+from vedette import api
+from vedette.analysis import playback
+from vedette.analysis.overview import Lane, Place
+from vedette.web.shared import Id, Json, TheDesk
+
+router = APIRouter()
+MAX_LISTED_PROBLEMS = 200
+
+
+class CameraChange(BaseModel, extra="forbid"):
+    name: str
+    rename: str | None = None
+    zone: str | None = None
+    clock_error_s: float | None = None
+
+
+@router.get("/status")
+def status(desk: TheDesk) -> Json:
+    """`revision` goes up when answers may have changed. `working` and `problem` say why they may
+    be out of date. Each camera has the Unix times of its `first` and `last` footage.
+    """
+    overview = desk.overview
+    cameras = [
+        vars(overview.cameras[name]) | {"first": first, "last": last}
+        for name, (first, last) in overview.extents.items()
+    ]
+    return Json(
+        {
+            "revision": desk.revision,
+            "working": desk.working,
+            "problem": desk.problem,
+            "scanning": desk.is_scanning,
+            "cameras": cameras,
+            "kinds": [] if desk.problem else desk.kind_names(),
+            "recordings": len(overview.coverage),
+            "incomplete": sum(map(_is_incomplete, overview.coverage)),
+            "without_people": sum(not entry.people for entry in overview.coverage),
+        }
+    )
+
+
+@router.get("/coverage", response_model=list[api.Coverage])
+def coverage(desk: TheDesk, incomplete: bool = False) -> Json:
+    """With `incomplete`, the first 200 files that have a gap, or missing footage before them."""
+    entries = desk.overview.coverage
+    return Json(
+        list(filter(_is_incomplete, entries))[:MAX_LISTED_PROBLEMS] if incomplete else entries
+    )
+
+
+def _is_incomplete(entry: api.Coverage) -> bool:
+    return entry.status != "complete" or entry.missing_before_s > 0
+
+
+@router.patch("/cameras", response_model=api.Camera)
+def set_camera(desk: TheDesk, change: CameraChange) -> Json:
+    camera = api.set_camera(archive=desk.archive, **change.model_dump())
+    desk.changed()
+    return Json(camera)
+
+
+@router.get("/timeline", response_model=list[Lane])
+def timeline(desk: TheDesk, start: float, end: float, buckets: int = 600) -> Json:
+    """Between two Unix times."""
+    return Json(desk.overview.lanes(start, end, buckets))
+
+
+@router.get("/place", response_model=Place)
+def place(desk: TheDesk, camera: str, time: float, reach_s: float = 0) -> Json:
+    """The recording that holds a Unix time."""
+    return Json(desk.overview.place(camera, time, reach_s))
+
+
+@router.get("/recordings/{recording}", response_model=playback.Playable)
+def playable(desk: TheDesk, recording: Id) -> Json:
+    return Json(playback.playable(recording, archive=desk.archive))
+
+
+@router.get("/recordings/{recording}/boxes", response_model=list[playback.TimedBoxes])
+def boxes(desk: TheDesk, recording: Id, start_s: float, end_s: float) -> Json:
+    return Json(playback.timed_boxes(recording, (start_s, end_s), archive=desk.archive))
+
+
+@router.get("/recordings/{recording}/video", response_class=StreamingResponse)
+def video(desk: TheDesk, recording: Id, start_s: float, end_s: float) -> StreamingResponse:
+    """Up to a minute, as fragmented H.264 MP4, sent as it is made."""
+    pieces: Iterator[bytes] = playback.preview(recording, (start_s, end_s), archive=desk.archive)
+    # The first piece comes now, while a failure can still be a proper reply.
+    return StreamingResponse(chain([next(pieces)], pieces), media_type="video/mp4")
+
+
+@router.get("/thumbnails/{name}", response_class=Response)
+def thumbnail(
+    desk: TheDesk, name: Annotated[str, Path(pattern=r"^[a-z0-9-]{1,40}\.jpg$")]
+) -> Response:
+    """By the last part of a result's `thumbnail`."""
+    try:
+        return Response((desk.archive / "thumbnails" / name).read_bytes(), media_type="image/jpeg")
+    except FileNotFoundError:
+        raise HTTPException(404, "There is no such picture.") from None

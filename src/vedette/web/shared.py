@@ -1,0 +1,42 @@
+"""What the routes have in common."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Request
+from pydantic import Field
+from starlette.responses import Response
+
+from vedette.analysis.desk import Desk
+from vedette.jsonable import to_json
+
+MAX_PAGE = 500
+
+
+class Json(Response):
+    """The same JSON as the command prints. Returning one also skips FastAPI's slow checking."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content).encode()
+
+
+def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Times are as for --since and --until."""
+
+    camera: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+Chosen = Annotated[Filters, Depends()]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Id = Annotated[int, Field(ge=1, lt=2**53)]
