@@ -14,13 +14,12 @@ from vedette.analysis.people_index import people_index
 from vedette.analysis.periods import When
 from vedette.analysis.ranking import update_ranking
 from vedette.analysis.scorers import Scorers
+from vedette.analysis.search import query_vectors
 from vedette.analysis.search_index import SearchIndex
 from vedette.analysis.selection import Selection
 from vedette.analysis.stills import add_stills
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import VedetteError
-from vedette.perception.appearance import embed_words
-from vedette.perception.text import embed_sentence
 from vedette.progress import Progress
 
 POLL_S = 1.0
@@ -120,8 +119,7 @@ class Desk:
             self.search_index.update(store)
             if is_first and self.overview.coverage:
                 self._report(Progress("Loading search"))
-                embed_words("ready")
-                embed_sentence("ready")
+                query_vectors("ready")
             self.problem = None
         except InterruptedError:
             raise

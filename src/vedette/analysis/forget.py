@@ -95,6 +95,7 @@ def apply_forgetting(store: Archive, recording_id: int, after_s: float = -FOR_EV
             is_shown = [_shows(order, a, b, Box(*box)) for a, b, box, *_ in moments.facts.tolist()]
             if any(is_shown):
                 store.moments.keep(block_id, np.flatnonzero(np.logical_not(is_shown)))
+        store.stills.remove_scenes(recording_id, order.start_s, order.end_s)
         for path in store.tracks.paths(recording_id, None, order.start_s, order.end_s):
             if order.path is None:
                 store.tracks.cut(path, order.start_s, order.end_s)

@@ -15,6 +15,7 @@ from vedette.analysis.kinds import write_kinds_template
 from vedette.analysis.people_index import people_index
 from vedette.analysis.stills import add_stills
 from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.stills import WaitingScene
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
 from vedette.perception.encoder import ClipEncoder
@@ -197,6 +198,10 @@ def _save(
         store.moments.add(record.id, moments, thumbnails)
         for update in join_updates(update for result in results for update in result.tracks):
             track_ids[update.key] = store.tracks.save(record.id, update, track_ids.get(update.key))
+        for scene in (scene for result in results for scene in result.scenes):
+            store.waiting_scenes.add(
+                WaitingScene(record.id, scene.start_s, scene.end_s, scene.jpeg)
+            )
         store.save_recording(record)
         apply_forgetting(store, record.id, since_s)
     return record

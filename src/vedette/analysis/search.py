@@ -17,16 +17,19 @@ from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.boxes import Box
 from vedette.errors import UsageError
 from vedette.perception import encoder
-from vedette.perception.appearance import embed_words, submit_still
+from vedette.perception.appearance import NAME, embed_words, submit_still
 from vedette.perception.moments import FACTS
-from vedette.perception.text import embed_sentence
+from vedette.perception.text import embed_sentence, embed_sentences, kept_vectors
 from vedette.progress import OnProgress, no_progress
 from vedette.video.images import read_image
 from vedette.video.origin import TimeSource
 
 RESULTS = 20
 MAX_QUERY_LENGTH = 300
-ACTION_WEIGHT = 0.5
+ACTION_WEIGHT = 0.35
+# Some pictures resemble any sentence. Taking off what queries have in common keeps them down.
+COMMON = ("a person", "people", "someone doing something", "a vehicle", "a place", "a blurry photo")
+COMMON_SHARE = 0.75
 # Results this close in one recording are one event.
 SAME_EVENT_S = 4.0
 
@@ -80,7 +83,7 @@ def search(
         (index := index or SearchIndex()).update(store)
         with store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
-            look, action = _like(store, like) if like else _of_words(text)
+            look, action = _like(store, like) if like else query_vectors(text)
             outlines, *likenesses = index.compare(look, action)
             scores = _fuse(*likenesses)
             is_wanted = chosen.holds(
@@ -99,10 +102,13 @@ def search(
     return hits
 
 
-def _of_words(text: str) -> tuple[Vector, Vector | None]:
+def query_vectors(text: str) -> tuple[Vector, Vector | None]:
     # The clip encoder reads only English.
     is_english = all(letter.isascii() for letter in text if letter.isalpha())
-    return embed_words(text), embed_sentence(text) if is_english else None
+    look = embed_words(text) - COMMON_SHARE * kept_vectors(NAME, embed_words, COMMON).mean(axis=0)
+    if not is_english:
+        return look, None
+    return look, embed_sentence(text) - COMMON_SHARE * embed_sentences(COMMON).mean(axis=0)
 
 
 def find_still(store: Archive, hit_id: str) -> Still | None:

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
 from vedette.analysis.runs import find_runs
-from vedette.archive.stills import Still
+from vedette.archive.stills import Still, WaitingScene
 from vedette.archive.store import Archive
-from vedette.boxes import Box
+from vedette.batches import batches
+from vedette.boxes import WHOLE_PICTURE, Box
 from vedette.perception.appearance import submit_still
 from vedette.perception.encoder import Vectors
 from vedette.perception.moments import Moments
@@ -21,7 +22,7 @@ from vedette.progress import OnProgress, Progress
 from vedette.video.images import read_image
 
 STRETCH_S = 12.0
-BLOCKS_AT_ONCE, TRACKS_AT_ONCE = 20, 16
+AT_ONCE = 20
 # A unit vector's parts are small, but for a few that hardly vary. Those are clipped.
 BYTE_SCALE = 400
 
@@ -33,29 +34,50 @@ def as_bytes(vectors: NDArray[np.floating]) -> bytes:
 
 
 def add_stills(store: Archive, on_progress: OnProgress) -> None:
+    """Each step stores its stills only if their sources are still there by then."""
     with FileLock(store.derived("stills.lock")):
-        blocks, tracks = store.stills.waiting_blocks(), store.stills.waiting_tracks()
-        total, done = sum(map(len, blocks.values())) + len(tracks), 0
-        for recording_id, block_ids in blocks.items():
-            waiting = iter(block_ids)
-            while batch := list(islice(waiting, BLOCKS_AT_ONCE)):
-                on_progress(Progress("Preparing search", done := done + len(batch), total))
-                with store.transaction(write=False):
-                    stills = _embedded(list(_of_stretches(store, recording_id, batch)))
-                with store.transaction():
-                    if store.stills.finish_blocks(batch):
-                        for still in stills:
-                            store.stills.add(still)
-        waiting = iter(tracks)
-        while batch := list(islice(waiting, TRACKS_AT_ONCE)):
-            on_progress(Progress("Preparing search", done := done + len(batch), total))
-            with store.transaction(write=False):
-                stills = _embedded(list(_of_tracks(store, batch)))
-            with store.transaction():
-                alive = {track.id for track in store.tracks.find(ids=batch)}
-                for still in stills:
-                    if still.track_id in alive:
-                        store.stills.add(still)
+        steps = [
+            partial(_add_stretches, store, recording_id, batch)
+            for recording_id, block_ids in store.stills.waiting_blocks().items()
+            for batch in batches(block_ids, AT_ONCE)
+        ]
+        steps += [
+            partial(_add_tracks, store, b) for b in batches(store.stills.waiting_tracks(), AT_ONCE)
+        ]
+        steps += [
+            partial(_add_scenes, store, b) for b in batches(store.waiting_scenes.find(), AT_ONCE)
+        ]
+        for done, step in enumerate(steps):
+            on_progress(Progress("Preparing search", done, len(steps)))
+            step()
+
+
+def _add_stretches(store: Archive, recording_id: int, block_ids: list[int]) -> None:
+    with store.transaction(write=False):
+        stills = _embedded(list(_of_stretches(store, recording_id, block_ids)))
+    with store.transaction():
+        for still in stills if store.stills.finish_blocks(block_ids) else ():
+            store.stills.add(still)
+
+
+def _add_tracks(store: Archive, track_ids: list[int]) -> None:
+    with store.transaction(write=False):
+        stills = _embedded(list(_of_tracks(store, track_ids)))
+    with store.transaction():
+        alive = {track.id for track in store.tracks.find(ids=track_ids)}
+        for still in stills:
+            if still.track_id in alive:
+                store.stills.add(still)
+
+
+def _add_scenes(store: Archive, scenes: list[WaitingScene]) -> None:
+    stills = _embedded(
+        [Still(s.recording_id, None, s.start_s, s.end_s, WHOLE_PICTURE, s.jpeg) for s in scenes]
+    )
+    with store.transaction():
+        for scene, still in zip(scenes, stills, strict=True):
+            if store.waiting_scenes.remove([scene.id]):
+                store.stills.add(still)
 
 
 def _embedded(stills: list[Still]) -> list[Still]:
@@ -79,7 +101,6 @@ def _of_stretches(store: Archive, recording_id: int, block_ids: list[int]) -> It
                 start_s=float(facts["start_s"][rows].min()),
                 end_s=float(facts["end_s"][rows].max()),
                 box=Box(*facts["box"][shown].tolist()),
-                appearance=b"",
                 actions=as_bytes(moments.vectors[rows]),
                 moments=facts[rows].tobytes(),
                 jpeg=store.moments.picture(*origins[shown]),
@@ -92,4 +113,4 @@ def _of_tracks(store: Archive, track_ids: list[int]) -> Iterator[Still]:
             times_s = (path := store.tracks.paths(track.recording_id, track.id)[0].rows)["time_s"]
             box = Box(*boxes_at(path, times_s[[0, -1]].mean(keepdims=True))[0].tolist())
             span = times_s[[0, -1]].tolist()
-            yield Still(track.recording_id, track.id, span[0], span[1], box, b"", b"", b"", jpeg)
+            yield Still(track.recording_id, track.id, span[0], span[1], box, jpeg)

@@ -39,7 +39,7 @@ class MomentStore:
         else:
             self._db.execute("DELETE FROM blocks WHERE id = ?", [block_id])
         for statement in (
-            "DELETE FROM stills WHERE recording_id = ? AND track_id IS NULL",
+            "DELETE FROM stills WHERE recording_id = ? AND length(actions)",
             "REPLACE INTO waiting_blocks SELECT id FROM blocks WHERE recording_id = ?",
         ):
             self._db.execute(statement, [recording_id])

@@ -137,6 +137,13 @@ MIGRATIONS = [
     );
     CREATE INDEX stills_by_recording ON stills (recording_id);
     CREATE INDEX stills_by_track ON stills (track_id);
+    CREATE TABLE waiting_scenes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        recording_id INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE,
+        start_s REAL NOT NULL,
+        end_s REAL NOT NULL,
+        jpeg BLOB NOT NULL
+    );
     CREATE TABLE waiting_blocks (block_id INTEGER PRIMARY KEY REFERENCES blocks ON DELETE CASCADE);
     CREATE TRIGGER block_added AFTER INSERT ON blocks
         BEGIN INSERT INTO waiting_blocks VALUES (new.id); END;

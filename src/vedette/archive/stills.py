@@ -1,4 +1,4 @@
-"""What search looks through: one still picture for each stretch of activity, and for each track."""
+"""What search looks through: a still picture of each stretch of activity, track and scene."""
 
 import json
 import sqlite3
@@ -20,9 +20,18 @@ class Still:
     start_s: float
     end_s: float
     box: Box
-    appearance: bytes
-    actions: bytes
-    moments: bytes
+    jpeg: bytes
+    appearance: bytes = b""
+    actions: bytes = b""
+    moments: bytes = b""
+    id: int | None = None
+
+
+@dataclass(frozen=True)
+class WaitingScene:
+    recording_id: int
+    start_s: float
+    end_s: float
     jpeg: bytes
     id: int | None = None
 
@@ -48,6 +57,14 @@ class StillStore(Table[Still]):
     def waiting_tracks(self) -> list[int]:
         query = "SELECT track_id FROM crops EXCEPT SELECT track_id FROM stills"
         return [track_id for (track_id,) in self._db.execute(query)]
+
+    def remove_scenes(self, recording_id: int, start_s: float, end_s: float) -> None:
+        where = "WHERE recording_id = ? AND end_s >= ? AND start_s <= ?"
+        for statement in (
+            f"DELETE FROM waiting_scenes {where}",
+            f"DELETE FROM stills {where} AND track_id IS NULL AND NOT length(actions)",
+        ):
+            self._db.execute(statement, (recording_id, start_s, end_s))
 
     def count_up_to(self, last_id: int) -> int:
         query = "SELECT count(*) FROM stills INDEXED BY stills_by_track WHERE id <= ?"

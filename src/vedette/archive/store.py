@@ -21,7 +21,7 @@ from vedette.archive.notes import Forgotten, Note, Sighting
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.rows import Table
 from vedette.archive.schema import migrate
-from vedette.archive.stills import StillStore
+from vedette.archive.stills import StillStore, WaitingScene
 from vedette.archive.tracks import TrackStore
 from vedette.errors import UsageError, VedetteError
 from vedette.jsonable import to_json
@@ -80,6 +80,7 @@ class Archive:
         self.moments = MomentStore(connection)
         self.tracks = TrackStore(connection)
         self.stills = StillStore(connection)
+        self.waiting_scenes = Table(connection, "waiting_scenes", WaitingScene)
         self.candidates = CandidateStore(connection)
         self.notes = Table(connection, "notes", Note)
         self.sightings = Table(connection, "sightings", Sighting)
@@ -205,7 +206,7 @@ class Archive:
 
     def clear_results(self, recording: StoredRecording) -> None:
         self.tracks.clear(recording.id)
-        for table in ("blocks", "stills"):
+        for table in ("blocks", "stills", "waiting_scenes"):
             self._db.execute(f"DELETE FROM {table} WHERE recording_id = ?", [recording.id])
 
 

@@ -14,6 +14,7 @@ from vedette.perception.people.detector import Detector
 from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
+from vedette.perception.scenes import Scene, ScenePicker
 from vedette.perception.timeline import Job, Mark, read_windows
 from vedette.perception.windows import WINDOW_S
 from vedette.spans import Span
@@ -32,6 +33,7 @@ class Result:
     thumbnails: list[bytes]
     active: list[Span]
     tracks: list[TrackUpdate]
+    scenes: list[Scene]
 
 
 @dataclass
@@ -40,6 +42,7 @@ class _Work:
 
     moments: list[PendingMoment] = field(default_factory=list)
     looks: list[Look] = field(default_factory=list)
+    scenes: list[Scene] = field(default_factory=list)
     active: list[Span] = field(default_factory=list)
 
     def futures(self) -> list[Future[Any]]:
@@ -61,7 +64,7 @@ def analyse(
         tracker.idle_until(mark.until_s - (0 if mark.is_final else WINDOW_S))
         moments = Moments.join([moment.result() for moment in work.moments])
         thumbnails = [moment.thumbnail for moment in work.moments]
-        yield Result(mark, moments, thumbnails, work.active, tracker.take_updates())
+        yield Result(mark, moments, thumbnails, work.active, tracker.take_updates(), work.scenes)
         if not mark.runs_on:
             tracker = Tracker()
         elif mark.is_final:
@@ -110,19 +113,20 @@ def _start_work(
         if network:
             network.load()
     while jobs:
-        work, planner = _Work(), None
+        work, planner, picker = _Work(), None, ScenePicker()
         try:
             for item in read_windows(list(jobs), gate):
                 if isinstance(item, Mark):
                     if item.is_final:
                         jobs.popleft()
-                        planner = None
+                        planner, picker = None, ScenePicker()
                     yield item, work
                     work = _Work()
                     continue
                 work.active.append(item.active)
                 if encoder:
                     work.moments += start_moments(item, encoder)
+                    work.scenes += picker.scenes(item)
                 if detector:
                     planner = planner or LookPlanner(detector, jobs[0].done_until_s)
                     work.looks += planner.looks(item)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -21,12 +21,18 @@ MAX_TOKENS = 77
 
 def embed_sentences(sentences: Sequence[str]) -> Vectors:
     """Unit vectors of shape (len(sentences), 512)."""
+    return kept_vectors(NETWORK, embed_sentence, sentences)
+
+
+def kept_vectors(
+    network: str, embed: Callable[[str], Vectors], sentences: Sequence[str]
+) -> Vectors:
     # Loading the network takes longer than answering most questions, so the vectors are kept.
-    digest = hashlib.sha256(json.dumps([NETWORK, *sentences]).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([network, *sentences]).encode()).hexdigest()
     kept = cache_folder() / "sentences" / f"{digest[:32]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.asarray(np.load(kept))
-    vectors = np.stack([embed_sentence(sentence) for sentence in sentences])
+    vectors = np.stack([embed(sentence) for sentence in sentences])
     with suppress(OSError):
         kept.parent.mkdir(mode=0o700, exist_ok=True)
         np.save(kept, vectors)

@@ -53,9 +53,9 @@ def status(desk: TheDesk) -> Json:
 def coverage(desk: TheDesk, incomplete: bool = False) -> Json:
     """With `incomplete`, the first 200 files that have a gap, or missing footage before them."""
     entries = desk.overview.coverage
-    return Json(
-        list(filter(_is_incomplete, entries))[:MAX_LISTED_PROBLEMS] if incomplete else entries
-    )
+    if incomplete:  # What was not read comes before what was never recorded.
+        entries = sorted(filter(_is_incomplete, entries), key=lambda e: e.status == "complete")
+    return Json(entries[:MAX_LISTED_PROBLEMS] if incomplete else entries)
 
 
 def _is_incomplete(entry: api.Coverage) -> bool:

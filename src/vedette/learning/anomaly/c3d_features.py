@@ -3,9 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from vedette.batches import batches
 from vedette.errors import UsageError
 from vedette.learning.features import Features, as_bag, cached
 from vedette.learning.folders import LabelledVideo
@@ -25,12 +24,6 @@ from vedette.video.frames import duration_s, read_frames
 from vedette.video.picture import Pixels
 
 CLIPS_PER_BATCH = 4
-Item = TypeVar("Item")
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    iterator = iter(items)
-    return iter(lambda: list(islice(iterator, size)), [])
 
 
 def read_clips(path: Path) -> Iterator[tuple[float, float, Pixels]]:

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from vedette.batches import batches
 from vedette.learning.anomaly.c3d_features import (
     CLIPS_PER_BATCH,
     as_batch,
-    batches,
     load_c3d_weights,
     read_c3d_weights,
     read_clips,

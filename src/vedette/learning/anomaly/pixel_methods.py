@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vedette.errors import UsageError
-from vedette.learning.anomaly.c3d_features import batches
+from vedette.batches import batches
 from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor, reading

@@ -5,7 +5,7 @@ import { $, el } from "./dom.js";
 import { fileName, inZone } from "./format.js";
 import { Stream } from "./stream.js";
 
-const LEAD_S = 1, BOXES_S = 120;
+const LEAD_S = 1, BOXES_S = 120, CONTROLS_PIXELS = 64;
 const root = $("#player"), video = $("video"), message = $(".message", root), overlay = $(".boxes");
 const idleText = message.textContent;
 let stream, now = null;
@@ -101,6 +101,10 @@ video.onended = () => {
   if (!footage.next) return;
   const rest = { ...item, recording: footage.next, start_s: item.start_s - footage.duration_s };
   play({ ...rest, end_s: item.end_s - footage.duration_s }, title, actions);
+};
+$(".picture").onpointermove = ({ clientY }) => {
+  // Someone's box must not get in the way of the seek bar.
+  root.classList.toggle("near-controls", video.getBoundingClientRect().bottom - clientY < CONTROLS_PIXELS);
 };
 $(".close", root).onclick = close;
 drawBoxes();

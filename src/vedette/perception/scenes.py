@@ -1,0 +1,33 @@
+"""Now and then a picture of the whole scene, for the searches that a crop cannot answer."""
+
+import math
+from dataclasses import dataclass
+
+from vedette.boxes import WHOLE_PICTURE
+from vedette.perception.appearance import SIDE
+from vedette.perception.windows import Window
+from vedette.video.images import to_jpeg
+
+SCENE_EVERY_S = 30.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    start_s: float
+    end_s: float
+    jpeg: bytes
+
+
+class ScenePicker:
+    """Takes the active windows of one file in order."""
+
+    def __init__(self) -> None:
+        self._last_s = -math.inf
+
+    def scenes(self, window: Window) -> list[Scene]:
+        if window.end_s - self._last_s < SCENE_EVERY_S:
+            return []
+        self._last_s, picture = window.end_s, window.pictures[-1]
+        width = round(SIDE * min(max(picture.aspect, 0.25), 4))
+        jpeg = to_jpeg(picture.crop(WHOLE_PICTURE, width, SIDE), quality=75)
+        return [Scene(window.start_s, window.end_s, jpeg)]
