@@ -30,16 +30,19 @@ def timed(*command: object) -> tuple[float, float]:
 
 
 def compare(title: str, video: Path, baseline: list[object]) -> list[list[float]]:
-    """Print one row, and return the spans that the scan found active."""
+    """Print a row without people and one with, and return the spans that the scan found active."""
     baseline_s, _ = timed(*baseline)
-    with TemporaryDirectory() as archive:
-        scan_s, peak_mb = timed(VEDETTE, "scan", video, "--archive", archive)
-        coverage = subprocess.check_output([VEDETTE, "coverage", "--json", "--archive", archive])
-    print(
-        f"| {title} | {baseline_s:.1f} s | {scan_s:.1f} s | {baseline_s / scan_s:.2f}x "
-        f"| {peak_mb:.0f} MB |",
-        flush=True,
-    )
+    for options in (["--no-people"], []):
+        with TemporaryDirectory() as archive:
+            scan_s, peak_mb = timed(VEDETTE, "scan", video, "--archive", archive, *options)
+            coverage = subprocess.check_output(
+                [VEDETTE, "coverage", "--json", "--archive", archive]
+            )
+        print(
+            f"| {title} {' '.join(options)} | {baseline_s:.1f} s | {scan_s:.1f} s "
+            f"| {baseline_s / scan_s:.2f}x | {peak_mb:.0f} MB |",
+            flush=True,
+        )
     return json.loads(coverage)["active"]
 
 

@@ -137,6 +137,16 @@ def test_a_forgotten_period_keeps_the_rest_searchable(site, archive):
         vedette.forget()
 
 
+def test_a_track_that_goes_on_does_not_bring_back_its_forgotten_crops(site, archive, monkeypatch):
+    monkeypatch.setattr("vedette.analysis.scan.SAVE_EVERY_S", 0)
+    vedette.forget(camera="north", until="2024-03-09 12:00:02")
+    assert vedette.scan(site / "north", gate=False).read
+    with closing(sqlite3.connect(archive / DATABASE)) as database:
+        first = vedette.coverage(camera="north")[0].recording
+        query = "SELECT min(time_s + 3 * (recording_id - ?1)) FROM crops WHERE recording_id - ?1 IN (0, 1)"
+        assert database.execute(query, [first]).fetchone()[0] > 2
+
+
 def test_the_timeline_tells_read_from_unread_and_missing(site, archive):
     vedette.incidents()
     with open_archive(archive) as store:

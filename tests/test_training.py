@@ -196,13 +196,13 @@ def test_tcnn_trains_and_lends_its_c3d_to_the_other_methods(videos, tmp_path):
     assert named[0].label == "giant" and (
         named[1].label == "normal" or named[1].score < named[0].score
     )
-    c3d = {"c3d_weights": tmp_path / "tcnn"}
+    c3d = {"weights": tmp_path / "tcnn"}
     info = vedette.train(
         "anomaly", videos, out=tmp_path / "mil", method="mil", settings={"steps": 5}, **c3d
     )
     (scored,) = vedette.predict(tmp_path / "mil", videos / "giant/0.mp4", **c3d)
     assert info.extractor.startswith("c3d") and len(scored.scores) == 8 * 30 // 16
-    with pytest.raises(vedette.UsageError, match="--c3d-weights"):
+    with pytest.raises(vedette.UsageError, match="--weights"):
         vedette.predict(tmp_path / "mil", videos / "giant/0.mp4")
     with pytest.raises(vedette.UsageError, match="cannot score a scan's moments"):
         vedette.add_model(tmp_path / "mil")
@@ -212,7 +212,7 @@ def test_c3d_weights_load_from_a_pytorch_file(videos, tmp_path):
     state = {f"backbone.{name}": t for name, t in C3D(width=1 / 32).state_dict().items()}
     torch.save({"state_dict": state}, tmp_path / "c3d.pth")
     info = vedette.train(
-        "anomaly", videos, out=tmp_path / "m", method="nearest", c3d_weights=tmp_path / "c3d.pth"
+        "anomaly", videos, out=tmp_path / "m", method="nearest", weights=tmp_path / "c3d.pth"
     )
     assert info.sizes == {"videos": 8, "inputs": 128}
 
@@ -232,7 +232,7 @@ def test_loading_runs_no_code(videos, giant_model, tmp_path):
     np.save(tmp_path / "features.npy", np.array([trap]))
     for call in (
         lambda: vedette.predict(tmp_path / "model", videos),
-        lambda: vedette.predict(giant_model, videos, c3d_weights=tmp_path / "c3d.pth"),
+        lambda: vedette.predict(giant_model, videos, weights=tmp_path / "c3d.pth"),
         lambda: vedette.predict(giant_model, tmp_path / "features.npy"),
     ):
         with pytest.raises(vedette.VedetteError):

@@ -2,6 +2,7 @@
 
 from vedette.analysis.cameras import cameras, set_camera
 from vedette.analysis.coverage import Coverage, coverage
+from vedette.analysis.evaluate_actions import ActionEvaluation, evaluate_actions
 from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
 from vedette.analysis.evaluate_reid import ReidEvaluation, evaluate_reid
@@ -12,7 +13,8 @@ from vedette.analysis.incidents import Incident, incidents
 from vedette.analysis.kinds import Kind, kinds
 from vedette.analysis.models import Model, add_model, models, remove_model
 from vedette.analysis.people import Track, people
-from vedette.analysis.predict import PredictedSpan, VideoPrediction, predict
+from vedette.analysis.predict import predict
+from vedette.analysis.predictions import PredictedSpan, VideoPrediction
 from vedette.analysis.routes import Route, routes, set_route
 from vedette.analysis.scan import ScanReport, refresh, scan
 from vedette.analysis.search import Hit, search
@@ -29,6 +31,7 @@ from vedette.progress import Progress
 from vedette.spans import Gap
 
 __all__ = [
+    "ActionEvaluation",
     "AnomalyEvaluation",
     "Box",
     "Camera",
@@ -57,6 +60,7 @@ __all__ = [
     "cameras",
     "cameras_warming_up",
     "coverage",
+    "evaluate_actions",
     "evaluate_anomaly",
     "evaluate_incidents",
     "evaluate_reid",

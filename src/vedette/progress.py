@@ -1,7 +1,8 @@
 """How long jobs tell an interface what they are doing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,16 @@ class Progress:
 
 
 OnProgress = Callable[[Progress], None]
+Item = TypeVar("Item")
 
 
 def no_progress(progress: Progress) -> None:
     """For callers that show nothing."""
+
+
+def reporting(
+    items: Iterable[Item], message: str, total: int, on_progress: OnProgress
+) -> Iterator[Item]:
+    for done, item in enumerate(items, 1):
+        on_progress(Progress(message, done, total))
+        yield item

@@ -24,8 +24,6 @@ def find_candidates(timeline: ScoredTimeline, kinds: list[Kind]) -> Iterator[Can
 
 def _runs(timeline: ScoredTimeline, column: int, threshold: float) -> Iterator[list[int]]:
     facts, scores = timeline.facts, timeline.scores[:, column]
-    if np.isnan(scores[0]):  # This kind has nothing to say about this camera yet.
-        return
     alerts = find_alerts(facts, scores, threshold)
     # A run that holds an alert is the same event, already listed.
     weak = find_runs(facts, np.flatnonzero(scores >= min(REVIEW_SCORE, threshold)))
@@ -33,6 +31,7 @@ def _runs(timeline: ScoredTimeline, column: int, threshold: float) -> Iterator[l
     yield from runs
     starts_in = np.searchsorted(timeline.offsets_s[1:], facts["start_s"], side="right")
     is_unlisted = ~np.isin(starts_in, [starts_in[run].min() for run in runs])
+    is_unlisted &= ~np.isnan(scores)  # The kind has nothing to say about these yet.
     is_unlisted[[moment for run in runs for moment in run]] = False
     by_score = np.flatnonzero(is_unlisted)[np.argsort(-scores[is_unlisted], kind="stable")]
     for best in np.unique(starts_in[by_score], return_index=True)[1]:

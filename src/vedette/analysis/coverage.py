@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from vedette.analysis.actions import action_models
 from vedette.analysis.cameras import in_time_order, matching_cameras
 from vedette.analysis.inventory import is_read_as_wanted
 from vedette.archive.notes import Forgotten
@@ -59,6 +60,11 @@ def coverage_of(store: Archive) -> list[Coverage]:
     forgotten = defaultdict(list)
     for order in store.forgotten.find():
         forgotten[order.recording_id].append(order)
+    unnamed = defaultdict(list)
+    for digest, model in action_models(store).items():
+        for recording_id in store.actions.waiting(digest):
+            cause = f"the model {model.name} has not named its actions; run the scan again"
+            unnamed[recording_id].append(Gap(0.0, None, cause))
     covered_until: dict[str, float] = {}
     for record in in_time_order(store.recordings(), cameras):
         missing_s = 0.0
@@ -68,6 +74,7 @@ def coverage_of(store: Archive) -> list[Coverage]:
                 missing_s = start.timestamp() - last_end
             if record.state == "done":  # Otherwise its length is unknown, and it says so itself.
                 covered_until[record.camera] = max(last_end, start.timestamp() + record.scanned_s)
+        record = replace(record, gaps=(*record.gaps, *unnamed[record.id]))
         entries.append(_entry(record, cameras[record.camera], missing_s, forgotten[record.id]))
     return entries
 
@@ -78,7 +85,8 @@ def _entry(
     gaps, notes = list(record.gaps), list(record.notes)
     for order in forgotten:
         cause = FORGOTTEN if order.path is None else "one person or vehicle was forgotten"
-        gaps += merge_gaps([Gap(max(order.start_s, 0), min(order.end_s, record.scanned_s), cause)])
+        start_s, end_s = max(order.start_s, 0), min(order.end_s, record.scanned_s)
+        gaps += merge_gaps([Gap(start_s, end_s, cause)] * (start_s < end_s))
     if record.state == "waiting":
         gaps.append(Gap(round(record.scanned_s, 2), None, "not scanned yet; run the scan again"))
     elif record.state == "done" and not is_read_as_wanted(record, camera):

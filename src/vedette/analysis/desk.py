@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vedette.analysis.actions import name_actions
 from vedette.analysis.incidents import Incident, describe_incident, wanted_of
 from vedette.analysis.kinds import kinds
 from vedette.analysis.overview import Overview
@@ -114,6 +115,7 @@ class Desk:
             self.overview = Overview(store)
             self.revision += 1
             if not self.is_scanning:  # A scan does this itself.
+                name_actions(store, self._report)
                 people_index(store, self._report)
                 add_stills(store, self._report)
             self.search_index.update(store)

@@ -8,21 +8,19 @@ from typing import TYPE_CHECKING
 
 from vedette.analysis.anomaly_report import Trial, save_anomaly_report
 from vedette.analysis.train_anomaly import fit_anomaly, needs_videos
-from vedette.analysis.trials import mean_and_spread, seeds_to_run
+from vedette.analysis.trials import mean_and_spread, overlap_note, seeds_to_run
 from vedette.archive.store import PathLike
 from vedette.learning.anomaly import scores
 from vedette.learning.anomaly.data import AnomalyData, read_anomaly_data, with_normal_time
 from vedette.learning.anomaly.unusual import predict_unusual
 from vedette.learning.folders import NORMAL, LabelledVideo
-from vedette.learning.model_file import read_info, short_fingerprint
+from vedette.learning.model_file import read_info
 from vedette.learning.run import Run
 from vedette.perception.encoder import EXTRACTOR
 from vedette.progress import OnProgress, no_progress
 
 if TYPE_CHECKING:
     from vedette.learning.anomaly.trained import TrainedModel
-
-FAIR_OVERLAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def evaluate_anomaly(
     seed: int = 0,
     seeds: int = 1,
     settings: Mapping[str, object] | None = None,
-    c3d_weights: PathLike | None = None,
+    weights: PathLike | None = None,
     out: PathLike | None = None,
     on_progress: OnProgress = no_progress,
 ) -> AnomalyEvaluation:
@@ -64,12 +62,12 @@ def evaluate_anomaly(
 
     Predictions and plots are saved in the folder `out`, if it is given.
     """
-    weights = Path(c3d_weights) if c3d_weights else None
+    c3d = Path(weights) if weights else None
     all_seeds = seeds_to_run(model, None if method == "unusual" else method, seed, seeds, settings)
     if model:
         is_on_files = read_info(Path(model)).extractor.startswith("files")
         dataset = read_anomaly_data(Path(data), use_videos=not is_on_files)
-        trials, how = _test_model(dataset, Path(model), weights, on_progress)
+        trials, how = _test_model(dataset, Path(model), c3d, on_progress)
     elif method in (None, "unusual"):
         (ordinary, tested), how = read_anomaly_data(Path(data), use_videos=True).split()
         predictions = list(predict_unusual(with_normal_time(ordinary), tested, on_progress))
@@ -77,8 +75,8 @@ def evaluate_anomaly(
         how += "; fitted to the unmarked training time, with no warm-up"
     else:
         assert method
-        dataset = read_anomaly_data(Path(data), needs_videos(method, weights))
-        trials, how = _test_method(dataset, method, settings or {}, all_seeds, weights, on_progress)
+        dataset = read_anomaly_data(Path(data), needs_videos(method, c3d))
+        trials, how = _test_method(dataset, method, settings or {}, all_seeds, c3d, on_progress)
     runs = [_figures(trial) for trial in trials]
     names = ("auc", "false_alarm_rate", "accuracy")
     means, spread = mean_and_spread({name: getattr(run, name) for name in names} for run in runs)
@@ -99,7 +97,7 @@ def _test_model(
     from vedette.learning.anomaly.trained import TrainedModel
 
     model, tested = TrainedModel.load(path, "anomaly"), dataset.part("test")
-    how = f"{path.name}, trained with seed {model.info.seed}{_overlap(model, tested)}"
+    how = f"{path.name}, trained with seed {model.info.seed}{overlap_note(model.info, tested)}"
     return [_trial(model, tested, weights, on_progress, with_stages=True)], how
 
 
@@ -125,17 +123,9 @@ def _test_method(
             trials.append(_trial(model, tested, weights, on_progress, with_stages=not trials))
     chosen = "the step chosen on validation sources" if model.info.validation else "the last step"
     seeds_text = f"seeds {seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"seed {seeds[0]}"
-    return trials, f"{how}; {seeds_text}" + f"; {chosen}" * bool(model.info.step) + _overlap(
-        model, tested
+    return trials, f"{how}; {seeds_text}" + f"; {chosen}" * bool(model.info.step) + overlap_note(
+        model.info, tested
     )
-
-
-def _overlap(model: "TrainedModel", tested: list[LabelledVideo]) -> str:
-    """Published sets hold a few duplicates; more than that is a mistake."""
-    trained_on = set(model.info.trained_on)
-    seen = sum(short_fingerprint(video.path) in trained_on for video in tested)
-    warning = "NOT A FAIR TEST: " * (seen > FAIR_OVERLAP * len(tested))
-    return f"; {warning}{seen} of the test videos are also in its training data" * bool(seen)
 
 
 def _trial(

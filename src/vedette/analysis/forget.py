@@ -16,6 +16,7 @@ from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.boxes import Box, shared_areas
 from vedette.errors import UsageError
 from vedette.perception.people.tracks import PATH, TrackPath, boxes_at, passes_through
+from vedette.perception.windows import WINDOW_S
 from vedette.spans import without_span
 
 # A track found by a later scan is the forgotten one if it ever lies this much in the same box.
@@ -68,13 +69,13 @@ def _totals(store: Archive) -> tuple[int, int]:
 
 
 def _of_period(chosen: Selection) -> Iterator[Forgotten]:
-    for recording_id in chosen.recordings_within():
+    for recording_id in chosen.recordings_within(
+        WINDOW_S
+    ):  # A window reaches into the file before.
         first, last = chosen.periods[chosen.recording(recording_id).camera]
         start = float(chosen.unix_times(recording_id, 0))
-        if last > start:
-            yield Forgotten(
-                recording_id, max(first - start, -FOR_EVER_S), min(last - start, FOR_EVER_S)
-            )
+        start_s, end_s = np.clip([first - start, last - start], -FOR_EVER_S, FOR_EVER_S).tolist()
+        yield Forgotten(recording_id, start_s, end_s)
 
 
 def _of_tracks(store: Archive, track_ids: Sequence[int]) -> Iterator[Forgotten]:

@@ -13,14 +13,18 @@ from vedette.analysis.descriptors import descriptor_of
 from vedette.analysis.kinds import Kind
 from vedette.archive.store import PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
+from vedette.learning.actions.namer import Namer
 from vedette.learning.anomaly.prediction import THRESHOLD, UNNAMED
 from vedette.learning.model_file import content_digest, read_info
+from vedette.perception.clip import Clip
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
 from vedette.perception.runtime import Network
 from vedette.perception.steps import MAX_REACH_STEPS, STEP_FEATURES, pool_steps, steps_of
+from vedette.video.images import as_picture
 
 SCANNING_METHODS = ("context", "mil", "svm")
+NO_ACTION = ("normal", "background", "other", "none")
 SUFFIX = ".safetensors"
 
 
@@ -39,11 +43,13 @@ def models(*, archive: PathLike | None = None) -> list[Model]:
 
 
 def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
-    """Copy a model in, replacing one of the same name. It scores what is stored at once."""
+    """Copy a model in, replacing one of the same name. `refresh` applies it to what is stored."""
     source = Path(file)
     # A network that does not run must fail now, and not at every later question.
     if (model := _model(source)).task == "reid":
         descriptor_of(source)([np.zeros((2, 1, 3), np.uint8)])
+    elif model.task == "actions":
+        Namer(source, quick=True)(Clip([as_picture(np.zeros((64, 64, 3), np.uint8))], 1))
     else:
         ModelScorer(model).check()
     with open_archive(archive, create=True) as store:
@@ -67,8 +73,9 @@ def _model_files(archive: PathLike | None) -> list[Path]:
 
 def _model(path: Path) -> Model:
     info = read_info(path)
-    if info.task == "reid":
-        return Model(path.stem, info.task, info.method, [], path)
+    if info.task != "anomaly":
+        kinds = [name for name in info.classes if name not in NO_ACTION]
+        return Model(path.stem, info.task, info.method, kinds, path)
     if info.method not in SCANNING_METHODS or info.extractor != EXTRACTOR:
         raise UsageError(
             f"{path} ({info.method} on {info.extractor}) cannot score a scan's moments; "

@@ -2,62 +2,47 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from vedette.analysis.predict_actions import name_video
+from vedette.analysis.predictions import PredictedSpan, VideoPrediction
 from vedette.archive.store import PathLike
 from vedette.errors import UsageError
+from vedette.learning.actions.inputs import side_by_side
+from vedette.learning.actions.namer import Namer
 from vedette.learning.anomaly.prediction import THRESHOLD, Prediction
 from vedette.learning.anomaly.ucf_crime import FRAME_COUNTS, frame_counts, source_of
 from vedette.learning.features import is_feature_file
 from vedette.learning.folders import NORMAL, LabelledVideo
-from vedette.progress import OnProgress, no_progress
+from vedette.learning.model_file import read_info
+from vedette.progress import OnProgress, no_progress, reporting
 from vedette.video.files import find_files
-
-
-@dataclass(frozen=True)
-class PredictedSpan:
-    label: str
-    score: float
-    start_s: float
-    end_s: float
-
-
-@dataclass(frozen=True)
-class VideoPrediction:
-    """`scores[i]` holds from `times_s[i]` to `times_s[i + 1]`; `spans` are its runs above 0.5.
-
-    A method that only names whole videos leaves those three empty.
-    """
-
-    file: Path
-    label: str
-    score: float
-    spans: list[PredictedSpan]
-    times_s: list[float]
-    scores: list[float]
 
 
 def predict(
     model: PathLike,
     videos: PathLike | Iterable[PathLike],
     *,
-    c3d_weights: PathLike | None = None,
+    weights: PathLike | None = None,
+    quick: bool = False,
     on_progress: OnProgress = no_progress,
 ) -> list[VideoPrediction]:
     """Score videos, folders of videos, or files of features. An unreadable one fails by name."""
-    from vedette.learning.anomaly.trained import TrainedModel
-
-    trained = TrainedModel.load(Path(model), "anomaly")
+    task = read_info(Path(model)).task
     found = find_files(map(Path, [videos] if isinstance(videos, str | os.PathLike) else videos))
     found.raise_if_unreadable()
     if not found.videos:
         raise UsageError("there are no videos in those folders")
+    if task == "actions":
+        named = side_by_side(partial(name_video, Namer(Path(model), quick)), found.videos)
+        return list(reporting(named, "Naming actions", len(found.videos), on_progress))
+    from vedette.learning.anomaly.trained import TrainedModel
+
+    trained = TrainedModel.load(Path(model), "anomaly")
     unlabelled = [LabelledVideo(path, "", "", frames=_frames(path)) for path in found.videos]
-    predictions = trained.predict(
-        unlabelled, Path(c3d_weights) if c3d_weights else None, on_progress
-    )
+    predictions = trained.predict(unlabelled, Path(weights) if weights else None, on_progress)
     return [
         describe(path, prediction, trained.info.classes, trained.method.names_whole_videos)
         for path, prediction in zip(found.videos, predictions, strict=True)

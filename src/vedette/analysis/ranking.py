@@ -67,7 +67,7 @@ def _rank(store: Archive, scorers: Scorers, timeline: Timeline, versions: dict[i
     found = defaultdict(list)
     block = lru_cache(64)(store.moments.block)
     with store.transaction(write=False):
-        scored = score_timeline(store, timeline, scorers)
+        scored = score_timeline(store, timeline, scorers, scorers.stored)
         candidates = find_candidates(scored, scorers.kinds) if scored else ()
         for candidate in sorted(candidates, key=lambda each: each.block_id):
             peak = block(candidate.block_id)[1][candidate.row : candidate.row + 1]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from vedette.analysis.actions import name_actions
 from vedette.analysis.cameras import find_zone, in_time_order, runs_into
 from vedette.analysis.coverage import Coverage, coverage_of
 from vedette.analysis.forget import apply_forgetting
@@ -25,14 +26,13 @@ from vedette.perception.people.tracks import join_updates
 from vedette.perception.pipeline import Result, analyse
 from vedette.perception.runtime import Precision
 from vedette.perception.timeline import Job
+from vedette.perception.windows import WINDOW_S
 from vedette.progress import OnProgress, Progress, no_progress
 from vedette.spans import merge_gaps, merge_spans
 from vedette.video.files import find_files
 
 # At most this much work is done again after a crash.
 SAVE_EVERY_S = 3.0
-# What a save adds can start this long before the end of the save before.
-LOOK_BACK_S = 10.0
 # In a long scan, people and search catch up this often.
 REFRESH_EVERY_S = 300.0
 
@@ -116,12 +116,13 @@ def scan(
 
 
 def refresh(*, archive: PathLike | None = None, on_progress: OnProgress = no_progress) -> None:
-    """Apply new models to what is stored, now and not at the next question. Decodes nothing."""
+    """Apply new models to what is stored, and decode active spans for those that name actions."""
     with open_archive(archive) as store:
         _refresh(store, on_progress)
 
 
 def _refresh(store: Archive, on_progress: OnProgress) -> None:
+    name_actions(store, on_progress)
     people_index(store, on_progress)
     add_stills(store, on_progress)
 
@@ -181,7 +182,7 @@ def _save(
     track_ids: MutableMapping[object, int],
 ) -> StoredRecording:
     """Store moments together with how far they reach, so a crash neither loses nor doubles any."""
-    mark, since_s = results[-1].mark, record.scanned_s - LOOK_BACK_S
+    mark, since_s = results[-1].mark, record.scanned_s - WINDOW_S
     active = [(max(start, 0.0), end) for result in results for start, end in result.active]
     record = replace(
         record,
@@ -197,6 +198,7 @@ def _save(
         thumbnails = [jpeg for result in results for jpeg in result.thumbnails]
         store.moments.add(record.id, moments, thumbnails)
         for update in join_updates(update for result in results for update in result.tracks):
+            since_s = min(since_s, update.path["time_s"][0])
             track_ids[update.key] = store.tracks.save(record.id, update, track_ids.get(update.key))
         for scene in (scene for result in results for scene in result.scenes):
             store.waiting_scenes.add(

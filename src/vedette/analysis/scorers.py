@@ -10,6 +10,7 @@ from importlib.metadata import version
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.analysis.actions import StoredActions
 from vedette.analysis.kinds import UNUSUAL, Kind, described_kinds
 from vedette.analysis.models import ModelScorer, models
 from vedette.analysis.scoring import PromptScorer
@@ -43,12 +44,14 @@ class Scorers:
         self._marks = [note for note in store.notes.find(says="marked") if note.kind not in names]
         self._scorers: list[PromptScorer | ModelScorer | ExampleScorer] = [
             PromptScorer(described_kinds(known)),
-            *map(ModelScorer, trained),
+            *(ModelScorer(model) for model in trained if model.task == "anomaly"),
             ExampleScorer(store, self._marks),
         ]
         self._scorers = [scorer for scorer in self._scorers if scorer.kinds]
         self._unusual = [kind for kind in known if kind.name == UNUSUAL]
         scored = [kind for scorer in self._scorers for kind in scorer.kinds] + self._unusual
+        self.stored = StoredActions(store)
+        scored += self.stored.kinds
         if not scored:
             raise UsageError("every kind is turned off")
         self.kinds = [replace(kind, threshold=threshold or kind.threshold) for kind in scored]
@@ -70,7 +73,7 @@ class Scorers:
         return repr([self._setting, camera, self._marks, learnt])
 
     def of_kind(self, name: str) -> Callable[[Moments], NDArray[np.float32]]:
-        """A kind's scores for a few moments by themselves; not a number for `unusual`."""
+        """A kind's scores for a few moments by themselves; not a number where that takes more."""
         for scorer in self._scorers:
             if name in (names := [kind.name for kind in scorer.kinds]):
                 return lambda moments: scorer(moments)[:, names.index(name)]
@@ -79,7 +82,9 @@ class Scorers:
     def __call__(
         self, camera: Camera, moments: Moments, wall_times_s: NDArray[np.float64]
     ) -> NDArray[np.float32]:
-        scores = [scorer(moments) for scorer in self._scorers]
+        """The columns that are worked out; those of `stored` follow them."""
+        scores = [np.empty((len(moments), 0), np.float32)]
+        scores += [scorer(moments) for scorer in self._scorers]
         if self._unusual:
             if camera not in self._ordinary:  # Cameras come one after another, so one is kept.
                 self._ordinary = {camera: learn_ordinary(self._store, camera)}

@@ -8,14 +8,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.analysis.actions import action_models
+from vedette.analysis.kinds import kinds
 from vedette.analysis.periods import When
+from vedette.analysis.ranking import update_ranking
+from vedette.analysis.scorers import Scorers
 from vedette.analysis.search_index import SearchIndex
 from vedette.analysis.selection import Selection, check_limit
 from vedette.analysis.stills import add_stills
+from vedette.archive.candidates import Wanted
 from vedette.archive.stills import Still
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.boxes import Box
 from vedette.errors import UsageError
+from vedette.learning.tables import label_name
 from vedette.perception import encoder
 from vedette.perception.appearance import NAME, embed_words, submit_still
 from vedette.perception.moments import FACTS
@@ -30,6 +36,7 @@ ACTION_WEIGHT = 0.35
 # Some pictures resemble any sentence. Taking off what queries have in common keeps them down.
 COMMON = ("a person", "people", "someone doing something", "a vehicle", "a place", "a blurry photo")
 COMMON_SHARE = 0.75
+NAMED_DEVIATIONS, MAX_NAMED = 10.0, 100
 # Results this close in one recording are one event.
 SAME_EVENT_S = 4.0
 
@@ -80,12 +87,14 @@ def search(
     with open_archive(archive) as store:
         if index is None and not store.is_scanning():
             add_stills(store, on_progress)
+            if _named_kinds(store, text):
+                update_ranking(store, Scorers(store, kinds(archive=archive)), None, on_progress)
         (index := index or SearchIndex()).update(store)
         with store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
             look, action = _like(store, like) if like else query_vectors(text)
             outlines, *likenesses = index.compare(look, action)
-            scores = _fuse(*likenesses)
+            scores = _fuse(*likenesses) + _named_boost(store, chosen, text, outlines)
             is_wanted = chosen.holds(
                 outlines["recording_id"], outlines["start_s"], outlines["end_s"]
             )
@@ -136,6 +145,30 @@ def _fuse(looks: Vector, actions: Vector) -> Vector:
     looks, actions = _standardised(looks), _standardised(actions)
     both = (1 - ACTION_WEIGHT) * looks + ACTION_WEIGHT * actions
     return np.where(np.isnan(actions), looks, _standardised(both))
+
+
+def _named_kinds(store: Archive, text: str) -> list[str]:
+    """The actions, among those that the archive's models name, that the words mention."""
+    words = f"_{label_name(text)}"
+    names = {name for model in action_models(store).values() for name in model.kinds}
+    return [
+        name for name in names if re.search(rf"_{re.escape(name)}(s|\w?ing|\w?ed)?(_|$)", words)
+    ]
+
+
+def _named_boost(
+    store: Archive, chosen: Selection, text: str, outlines: NDArray[np.void]
+) -> Vector:
+    """What a model has named so goes before what merely looks so."""
+    boost = np.zeros(len(outlines), np.float32)
+    for kind in _named_kinds(store, text):
+        for found in store.candidates.best(Wanted(chosen.periods, kind), MAX_NAMED):
+            rows = np.flatnonzero(outlines["recording_id"] == found.recording_id)
+            there = outlines[rows]
+            is_then = (there["start_s"] <= found.peak_s) & (found.peak_s <= there["end_s"])
+            rows = rows[is_then & (there["moments"] > 0)]
+            boost[rows] = boost[rows].clip(min=NAMED_DEVIATIONS * found.score)
+    return boost
 
 
 def _standardised(values: Vector) -> Vector:

@@ -17,6 +17,8 @@ CONTEXT_S = MAX_REACH_STEPS + 5
 
 # From a camera's moments and their Unix times to scores of shape (moments, kinds).
 Scorer = Callable[[Camera, Moments, NDArray[np.float64]], NDArray[np.float32]]
+# From a block's id and size to further columns, which were stored.
+Stored = Callable[[int, int], NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,21 @@ def timelines(store: Archive) -> Iterator[Timeline]:
         yield Timeline(cameras[run[0].camera], run)
 
 
-def score_timeline(store: Archive, timeline: Timeline, scorer: Scorer) -> ScoredTimeline | None:
+def score_timeline(
+    store: Archive, timeline: Timeline, scorer: Scorer, stored: Stored
+) -> ScoredTimeline | None:
     """None if it has no moments. Vectors are dropped batch by batch, so memory stays small."""
     records, camera = timeline.recordings, timeline.camera
     offsets_s = np.cumsum([0.0] + [record.scanned_s for record in records[:-1]])
     to_wall_s = np.array([record.wall_time(camera).timestamp() for record in records]) - offsets_s
-    origins = []
+    origins, known = [], []
 
     def blocks() -> Iterator[Moments]:
         for index, record in enumerate(records):
             for block_id, moments in store.moments.blocks(record.id):
                 rows = np.arange(len(moments))
                 origins.append(np.stack(np.broadcast_arrays(index, block_id, rows), axis=1))
+                known.append(stored(block_id, len(moments)))
                 yield moments.shifted(offsets_s[index])
 
     facts, scores = [], []
@@ -69,7 +74,11 @@ def score_timeline(store: Archive, timeline: Timeline, scorer: Scorer) -> Scored
         facts.append(batch.facts[wanted])
     if not facts:
         return None
-    arrays = np.concatenate(facts), np.concatenate(scores), np.concatenate(origins)
+    arrays = (
+        np.concatenate(facts),
+        np.hstack([np.concatenate(scores), np.concatenate(known)]),
+        np.concatenate(origins),
+    )
     return ScoredTimeline(camera, records, offsets_s, *arrays)
 
 

@@ -1,6 +1,8 @@
 """Train a model from the user's labels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from glob import escape
 from pathlib import Path
 from typing import Literal
 
@@ -9,12 +11,15 @@ from vedette.analysis.selection import Selection
 from vedette.analysis.train_anomaly import train_anomaly
 from vedette.archive.store import DATABASE, PathLike, open_archive
 from vedette.errors import UsageError
+from vedette.learning.actions.data import read_action_data
+from vedette.learning.actions.training import train_actions
 from vedette.learning.model_file import ModelInfo, Trained, read_info, save_model
 from vedette.learning.reid.data import PersonImage, read_reid_data
 from vedette.learning.run import Run
+from vedette.learning.splits import part_of
 from vedette.progress import OnProgress, no_progress
 
-Task = Literal["anomaly", "reid"]
+Task = Literal["anomaly", "actions", "reid"]
 
 
 def train(
@@ -25,18 +30,25 @@ def train(
     method: str | None = None,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
-    c3d_weights: PathLike | None = None,
+    weights: PathLike | None = None,
+    split: int = 1,
     on_progress: OnProgress = no_progress,
 ) -> ModelInfo:
     """Train on `data`, less its test part, and save the model to `out`.
 
     A run that was stopped goes on from its checkpoint when it is called again in the same way.
     """
-    trainers = {"anomaly": train_anomaly, "reid": train_people}
+    trainers: dict[str, Callable[..., Trained]] = {
+        "anomaly": train_anomaly,
+        "actions": partial(_train_actions, split=split),
+        "reid": train_people,
+    }
     if task not in trainers:
         raise UsageError(f"cannot train {task!r}; the tasks are: {', '.join(trainers)}")
-    if c3d_weights and task != "anomaly":
-        raise UsageError("C3D's weights apply only to the task anomaly")
+    if (weights and task == "reid") or (split != 1 and task != "actions"):
+        raise UsageError(
+            f"{'weights do' if weights else 'split does'} not apply to the task {task}"
+        )
     out = Path(out)
     if out.exists():
         try:
@@ -45,11 +57,19 @@ def train(
             raise UsageError(f"{out} exists and is not a model, so it is not replaced") from error
     out.parent.mkdir(parents=True, exist_ok=True)
     checkpoint = out.with_name(out.name + ".checkpoint")
-    run = Run(seed, checkpoint, Path(c3d_weights) if c3d_weights else None, on_progress)
+    run = Run(seed, checkpoint, Path(weights) if weights else None, on_progress)
     model = trainers[task](Path(data), method, settings or {}, run)
     save_model(out, model)
-    checkpoint.unlink(missing_ok=True)
+    for leftover in (checkpoint, *out.parent.glob(f"{escape(out.name)}.*.checkpoint")):
+        leftover.unlink(missing_ok=True)
     return model.info
+
+
+def _train_actions(
+    data: Path, method: str | None, settings: Mapping[str, object], run: Run, split: int
+) -> Trained:
+    videos = part_of(read_action_data(data, split)[0], "train")
+    return train_actions(videos, method or "fused", settings, run)
 
 
 def train_people(

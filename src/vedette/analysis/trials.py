@@ -1,12 +1,15 @@
 """What every `eval` shares: a model, or a method that is trained once for each seed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 
 from vedette.errors import UsageError
+from vedette.learning.folders import LabelledVideo
+from vedette.learning.model_file import ModelInfo, short_fingerprint
 
 MAX_SEEDS = 100
+FAIR_OVERLAP = 0.05
 
 
 def seeds_to_run(
@@ -32,3 +35,11 @@ def mean_and_spread(
                 values[name].append(value)
     means = {name: fmean(each) for name, each in values.items()}
     return means, {name: stdev(each) for name, each in values.items() if len(each) > 1}
+
+
+def overlap_note(info: ModelInfo, tested: Sequence[LabelledVideo]) -> str:
+    """Published sets hold a few duplicates; more than that is a mistake."""
+    trained_on = set(info.trained_on)
+    seen = sum(short_fingerprint(video.path) in trained_on for video in tested)
+    warning = "NOT A FAIR TEST: " * (seen > FAIR_OVERLAP * len(tested))
+    return f"; {warning}{seen} of the test videos are also in its training data" * bool(seen)

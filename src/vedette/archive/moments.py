@@ -29,8 +29,8 @@ class MomentStore:
         """Drop a block's other rows. Its recording's stills show them, and are made again."""
         recording_id, moments = self.block(block_id)
         pictures = [self.picture(block_id, row) for row in rows.tolist()]
-        self._db.execute("DELETE FROM candidates WHERE block_id = ?", [block_id])
-        self._db.execute("DELETE FROM thumbnails WHERE block_id = ?", [block_id])
+        for table in ("candidates", "thumbnails", "action_scores"):
+            self._db.execute(f"DELETE FROM {table} WHERE block_id = ?", [block_id])
         if pictures:
             columns = "start_s, end_s, count, facts, vectors"
             statement = f"UPDATE blocks SET ({columns}) = (?, ?, ?, ?, ?) WHERE id = ?"
@@ -84,10 +84,13 @@ class MomentStore:
         )
         return dict(rows)
 
-    def summaries(self) -> dict[int, tuple[int, int]]:
-        """By recording: its count of moments and last block, which differ after any change."""
-        query = "SELECT recording_id, sum(count), max(id) FROM blocks GROUP BY recording_id"
-        return {row[0]: (row[1], row[2]) for row in self._db.execute(query)}
+    def summaries(self) -> dict[int, tuple[int, ...]]:
+        """By recording, some counts that differ after any change to its moments or their scores."""
+        rows = self._db.execute(
+            "SELECT recording_id, sum(count), max(id), count(model) FROM blocks "
+            "LEFT JOIN action_scores ON block_id = id GROUP BY recording_id"
+        )
+        return {row[0]: row[1:] for row in rows}
 
     def picture(self, block_id: int, row: int) -> bytes:
         query = "SELECT jpeg FROM thumbnails WHERE block_id = ? AND row = ?"

@@ -188,6 +188,14 @@ MIGRATIONS = [
         features BLOB NOT NULL          -- float16
     );
     """,
+    """
+    CREATE TABLE action_scores (
+        block_id INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
+        model TEXT NOT NULL,            -- the digest of its file
+        scores BLOB NOT NULL,           -- one float32 row a moment
+        PRIMARY KEY (block_id, model)
+    );
+    """,
 ]
 
 

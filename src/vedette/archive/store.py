@@ -15,6 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
+from vedette.archive.actions import ActionStore
 from vedette.archive.candidates import CandidateStore
 from vedette.archive.moments import MomentStore
 from vedette.archive.notes import Forgotten, Note, Sighting
@@ -81,6 +82,7 @@ class Archive:
         self.tracks = TrackStore(connection)
         self.stills = StillStore(connection)
         self.waiting_scenes = Table(connection, "waiting_scenes", WaitingScene)
+        self.actions = ActionStore(connection)
         self.candidates = CandidateStore(connection)
         self.notes = Table(connection, "notes", Note)
         self.sightings = Table(connection, "sightings", Sighting)

@@ -71,7 +71,8 @@ class TrackStore:
             [
                 (track_id, crop.serial, recording_id, crop.time_s, crop.quality, crop.jpeg)
                 for crop in update.crops
-                if crop.serial not in stored
+                # An older one that is not there has been forgotten.
+                if crop.serial not in stored and crop.time_s >= update.path["time_s"][0]
             ],
         )
         return track_id

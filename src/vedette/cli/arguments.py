@@ -8,6 +8,7 @@ DATA_HELP = "a folder of videos for each kind, and normal/"
 # The first of each is the default.
 METHODS = {
     "anomaly": "context, mil, svm, dictionary, autoencoder, nearest or tcnn",
+    "actions": "fused or tsn",
     "reid": "cloth-changing, diversified, clothing or baseline",
 }
 
@@ -61,7 +62,7 @@ def _scan(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="add a trained model; it also scores what is already there, with no decoding",
+        help="add a trained model; it also scores what is already there",
     )
     parser.add_argument(
         "--no-people", dest="people", action="store_false", help="track nobody: over twice as fast"
@@ -153,7 +154,8 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="see `vedette eval TASK --help`")
     parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="the model file")
     _training_options(parser, "; ".join(f"{task}: {names}" for task, names in METHODS.items()))
-    _c3d_option(parser)
+    _split_option(parser)
+    _weights_option(parser)
 
 
 def _eval(parser: ArgumentParser) -> None:
@@ -178,13 +180,31 @@ def _eval(parser: ArgumentParser) -> None:
     incidents = task("incidents", "measure the kinds that are described in words", DATA_HELP)
     _pipeline_options(incidents)
     _kinds_option(incidents)
-    _c3d_option(task("anomaly", "measure a model, a method, or the kind `unusual`", DATA_HELP))
+    _weights_option(task("anomaly", "measure a model, a method, or the kind `unusual`", DATA_HELP))
+    actions = task(
+        "actions", "measure how well clips are named", "a folder per class; UCF101; HMDB51"
+    )
+    actions.add_argument("--fuse", metavar="STREAMS", help="weigh them anew, such as rgb:1+flow:2")
+    for add_option in (_weights_option, _split_option, _quick_option):
+        add_option(actions)
     task("reid", "measure how well people are found again", "Market-1501, LTCC or PRCC layout")
     tracking = task(
         "tracking", "measure the tracker", "a MOTChallenge sequence, or video and gt.txt"
     )
     _detector_option(tracking)
     _precision_option(tracking)
+
+
+def _split_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--split", type=int, choices=[1, 2, 3], default=1, help="of UCF101 or HMDB51"
+    )
+
+
+def _quick_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--quick", action="store_true", help="TSN: five snippets, not 25 x 10 crops"
+    )
 
 
 def _detector_option(parser: ArgumentParser) -> None:
@@ -194,7 +214,8 @@ def _detector_option(parser: ArgumentParser) -> None:
 def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL")
     parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO", help="files or folders")
-    _c3d_option(parser)
+    _quick_option(parser)
+    _weights_option(parser)
 
 
 def _training_options(parser: ArgumentParser, methods: str) -> None:
@@ -211,14 +232,14 @@ def _training_options(parser: ArgumentParser, methods: str) -> None:
     )
 
 
-def _c3d_option(parser: ArgumentParser) -> None:
+def _weights_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--c3d-weights", type=Path, metavar="FILE", help="use C3D's features, or start TCNN from it"
+        "--weights", type=Path, metavar="FILE", help="your own for C3D or BN-Inception"
     )
 
 
 def setting(text: str) -> tuple[str, str]:
-    name, value = text.split("=")
+    name, value = text.split("=", 1)
     return name, value
 
 

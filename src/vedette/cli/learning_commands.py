@@ -17,7 +17,8 @@ def train(arguments: Namespace) -> int:
             method=arguments.method,
             seed=arguments.seed,
             settings=dict(arguments.settings),
-            c3d_weights=arguments.c3d_weights,
+            weights=arguments.weights,
+            split=arguments.split,
             on_progress=show,
         )
     examples = info.sizes.get("images", len(info.trained_on))
@@ -26,7 +27,11 @@ def train(arguments: Namespace) -> int:
         return 0
     what = f"videos, for: {', '.join(info.classes)}" if info.classes else "pictures"
     print(printable(f"Trained {info.method} on {examples:,} {what}."))
-    if info.validation:
+    if info.task == "actions":
+        print(f"Streams and their weights: {info.settings['streams']}.")
+        for name, accuracy in info.validation.items():
+            print(f"Accuracy on held-out sources, {name}: {accuracy:.2f}")
+    elif info.validation:
         auc = info.validation["video_auc"]
         print(
             f"Kept step {info.step}, the best on held-out sources (AUC of whole videos: {auc:.3f})."
@@ -40,7 +45,11 @@ def train(arguments: Namespace) -> int:
 def predict(arguments: Namespace) -> int:
     with progress_bar() as show:
         found = api.predict(
-            arguments.model, arguments.videos, c3d_weights=arguments.c3d_weights, on_progress=show
+            arguments.model,
+            arguments.videos,
+            weights=arguments.weights,
+            quick=arguments.quick,
+            on_progress=show,
         )
     if arguments.json:
         print_json(found)
@@ -59,6 +68,7 @@ def evaluate(arguments: Namespace) -> int:
     tasks = {
         "incidents": _evaluate_incidents,
         "anomaly": _evaluate_anomaly,
+        "actions": _evaluate_actions,
         "reid": _evaluate_reid,
         "tracking": _evaluate_tracking,
     }
@@ -75,6 +85,22 @@ def _trial_options(arguments: Namespace) -> dict[str, Any]:
 def _with_spread(result: Any, name: str) -> str:
     spread = f" ± {figure(result.spread[name])}" if name in result.spread else ""
     return figure(getattr(result, name)) + spread
+
+
+def _evaluate_actions(arguments: Namespace) -> int:
+    own = {name: getattr(arguments, name) for name in ("weights", "split", "quick", "fuse")}
+    with progress_bar() as show:
+        options = {"on_progress": show, **own, **_trial_options(arguments)}
+        result = api.evaluate_actions(arguments.data, **options)
+    if arguments.json:
+        print_json([result])
+        return 0
+    rows = [[name, figure(accuracy), ""] for name, accuracy in result.streams.items()]
+    rows.append(["together", _with_spread(result, "accuracy"), _interval(result.interval)])
+    print_table(["stream", "accuracy", "95% interval"], rows)
+    print(f"Mean over classes: {_with_spread(result, 'class_accuracy')}")
+    _print_footer(result.protocol, arguments.out)
+    return 0
 
 
 def _evaluate_reid(arguments: Namespace) -> int:
@@ -123,7 +149,7 @@ def _evaluate_anomaly(arguments: Namespace) -> int:
     with progress_bar() as show:
         result = api.evaluate_anomaly(
             arguments.data,
-            c3d_weights=arguments.c3d_weights,
+            weights=arguments.weights,
             on_progress=show,
             **_trial_options(arguments),
         )

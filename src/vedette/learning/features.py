@@ -62,6 +62,15 @@ def cached(
     on_progress: OnProgress,
 ) -> Iterator[Tensors]:
     """What `compute` gives for each path, worked out once for each version of a file."""
+    return map(load_file, cache_files(name, paths, compute, on_progress))
+
+
+def cache_files(
+    name: str,
+    paths: Sequence[Path],
+    compute: Callable[[list[Path]], Iterator[Tensors]],
+    on_progress: OnProgress,
+) -> Iterator[Path]:
     folder = cache_folder() / "features" / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files = {path: folder / f"{_version(path)}.safetensors" for path in paths}
@@ -71,7 +80,7 @@ def cached(
         on_progress(Progress(f"Reading {path.name}", done, len(paths)))
         if missing.pop(files[path], None):
             write_tensors(files[path], next(computed), name)
-        yield load_file(files[path])
+        yield files[path]
 
 
 def _version(path: Path) -> str:

@@ -1,15 +1,18 @@
 """The one training loop: seeded, resumable, and keeping the step that validates best."""
 
+import pickle
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
+from safetensors.torch import load_file as load_torch_file
 from torch import Tensor, nn
 
 from vedette.errors import UsageError, VedetteError
@@ -57,6 +60,7 @@ def fit(
     run: Run,
     validate: Callable[[], dict[str, float]] | None = None,
     schedule: Callable[[float], float] = steady,
+    max_gradient: float | None = None,
 ) -> History:
     """`validate` gives figures by name; the step with the lowest `loss` among them is kept.
 
@@ -79,6 +83,8 @@ def fit(
         if not loss.isfinite():
             raise VedetteError(f"training diverged at step {step}; lower learning_rate")
         loss.backward()
+        if max_gradient:
+            nn.utils.clip_grad_norm_(network.parameters(), max_gradient)
         optimiser.step()
         network.eval()
         if step in stage_steps:
@@ -89,7 +95,9 @@ def fit(
             if figures.get("loss", 0) <= history.validation.get("loss", np.inf):
                 history.step, history.validation = step, figures
                 history.weights = weights_of(network)
-        if run.checkpoint and (started := time.monotonic()) > save_at:
+        # The last step is saved too, as the run may go on to train another network.
+        started = time.monotonic()
+        if run.checkpoint and (started > save_at or (step == steps and run.is_one_of_several)):
             _save(run, step, network, optimiser, history)
             # A large network is saved less often, so that saving takes little of the time.
             save_at = started + max(SAVE_EVERY_S, 50 * (time.monotonic() - started))
@@ -144,3 +152,18 @@ def load_network(build: Callable[[], nn.Module], weights: Tensors) -> nn.Module:
     except (RuntimeError, KeyError, TypeError) as error:
         raise UsageError("the model file's weights do not fit its description") from error
     return network.eval()
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """A user's weights, from safetensors or from a PyTorch file, of which no code is run."""
+    try:
+        try:
+            loaded = {name.removeprefix("final/"): t for name, t in load_torch_file(path).items()}
+        except SafetensorError:
+            loaded = torch.load(path, "cpu", weights_only=True)
+        named: Any = loaded.get("state_dict", loaded)
+        return {str(name): t for name, t in named.items() if isinstance(t, Tensor)}
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
+    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, IndexError) as error:
+        raise UsageError(f"{path} holds something other than plain tensors") from error

@@ -1,5 +1,7 @@
 """Figures of merit, and how far they can be trusted."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -50,3 +52,10 @@ def auc_interval(
         return None
     low, high = np.percentile(aucs, [2.5, 97.5])
     return float(low), float(high)
+
+
+def share_interval(share: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a share that was measured on `count` cases."""
+    extra = 1.96**2 / count
+    reach = math.sqrt(extra * share * (1 - share) + extra**2 / 4)
+    return (share + extra / 2 - reach) / (1 + extra), (share + extra / 2 + reach) / (1 + extra)

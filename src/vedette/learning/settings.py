@@ -20,8 +20,15 @@ class Number:
     highest: float
 
 
+@dataclass(frozen=True)
+class Words:
+    """Any text, which the method checks itself."""
+
+    default: str
+
+
 # A choice is a tuple of words, the first of them the default.
-Options = Mapping[str, Number | tuple[str, ...]]
+Options = Mapping[str, Number | Words | tuple[str, ...]]
 
 
 def choose_method(methods: Mapping[str, Method], name: str) -> Method:
@@ -32,7 +39,7 @@ def choose_method(methods: Mapping[str, Method], name: str) -> Method:
 
 def choose_settings(options: Options, given: Mapping[str, object]) -> Settings:
     settings: Settings = {
-        name: option.default if isinstance(option, Number) else option[0]
+        name: option[0] if isinstance(option, tuple) else option.default
         for name, option in options.items()
     }
     for key, value in given.items():
@@ -42,6 +49,8 @@ def choose_settings(options: Options, given: Mapping[str, object]) -> Settings:
             )
         if isinstance(option, Number):
             settings[name] = _number(name, option, value)
+        elif isinstance(option, Words):
+            settings[name] = str(value).strip()
         elif label_name(str(value)) in option:
             settings[name] = label_name(str(value))
         else:

@@ -5,9 +5,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vedette.errors import UsageError
 from vedette.learning.folders import LabelledVideo
 
 Split = tuple[list[LabelledVideo], list[LabelledVideo]]
+
+
+def part_of(videos: Sequence[LabelledVideo], name: str) -> list[LabelledVideo]:
+    """The videos for `train` or `test`; all of them, where the data is not split."""
+    if not (chosen := [video for video in videos if video.part in (name, None)]):
+        raise UsageError(f"the data has no {name} videos")
+    return chosen
+
+
+def train_and_test(videos: Sequence[LabelledVideo]) -> tuple[Split, str]:
+    """Videos to train and to test on, and how they were chosen."""
+    if any(video.part for video in videos):
+        return (part_of(videos, "train"), part_of(videos, "test")), "train/ and test/"
+    first, second = halves(videos)
+    if not first or not second:
+        raise UsageError("there are too few sources to split; add videos, or train/ and test/")
+    return (first, second), "the first half of the sources by name trains, the second tests"
 
 
 def hold_out(videos: Sequence[LabelledVideo], share: float, seed: int) -> Split:

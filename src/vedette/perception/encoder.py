@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.perception.light import brighten
 from vedette.perception.models import Pretrained
 from vedette.perception.regions import Region
 from vedette.perception.runtime import Network, Precision, best_precision
@@ -20,7 +21,7 @@ XCLIP = Pretrained(
     "microsoft/xclip-base-patch32", ("config.json", "model.safetensors", "tokenizer.json")
 )
 # Stored with every vector. Change it with anything that changes what a moment's numbers mean.
-EXTRACTOR = "xclip-b32-v1"
+EXTRACTOR = "xclip-b32-v2"
 RANGES_FILE = Path(__file__).with_name("xclip_ranges.safetensors")
 
 DIMENSIONS = 512
@@ -39,7 +40,7 @@ def clip_inputs(pictures: Sequence[Picture], region: Region) -> tuple[Pixels, ND
     places = np.sort(np.argsort(-energy, axis=None, kind="stable")[:KEPT_PATCHES])
     side = GRID * PATCH_SIDE
     chosen = [pictures[(2 * n + 1) * len(pictures) // (2 * FRAMES)] for n in range(FRAMES)]
-    clip = np.stack([picture.crop(region.box, side, side) for picture in chosen])
+    clip = brighten(np.stack([picture.crop(region.box, side, side) for picture in chosen]))
     grid = clip.reshape(FRAMES, GRID, PATCH_SIDE, GRID, PATCH_SIDE * 3).swapaxes(2, 3)
     return grid[:, places // GRID, places % GRID].reshape(FRAMES, KEPT_PATCHES, -1), places
 

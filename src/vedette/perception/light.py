@@ -24,4 +24,6 @@ def brighten(pixels: Pixels) -> Pixels:
     levels = np.arange(256)
     stretched = 255 * ((levels - black) / span).clip(0, 1) ** max(gamma, MIN_GAMMA)
     curve = (levels + strength * (stretched - levels)).round().astype(np.uint8)
-    return np.asarray(cv2.LUT(pixels.reshape(len(pixels), -1), curve)).reshape(pixels.shape)
+    return np.asarray(cv2.LUT(pixels.reshape(len(pixels), -1), curve), np.uint8).reshape(
+        *pixels.shape
+    )

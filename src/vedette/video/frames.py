@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vedette.boxes import WHOLE_PICTURE
 from vedette.errors import UnreadableVideoError, VedetteError
 from vedette.video.decoder import packet_time_s
-from vedette.video.picture import Pixels
+from vedette.video.picture import Picture, Pixels
 from vedette.video.recording import Recording
 
 MAX_HOLD_S = 10.0
@@ -46,21 +46,37 @@ def frame_times_and_size(
         return np.sort(times_s), first.stored_size
 
 
+def read_pictures(path: Path, fps: float) -> Iterator[Picture]:
+    """Pictures are repeated or dropped to fit the rate. There is always at least one."""
+    for _, _, picture in _timed_pictures(path, fps):
+        yield picture
+
+
 def read_frames(
     path: Path, width: int, height: int, grey: bool = False, fps: float | None = None
 ) -> Iterator[tuple[float, float, Pixels]]:
     """Each frame's start, end and pixels. With `fps`, pictures are repeated or dropped to fit."""
+    last, pixels = None, np.empty(0, np.uint8)
+    for start_s, end_s, picture in _timed_pictures(path, fps):
+        if picture is not last:
+            pixels = (picture.grey_crop if grey else picture.crop)(WHOLE_PICTURE, width, height)
+        last = picture
+        yield start_s, end_s, pixels
+
+
+def _timed_pictures(path: Path, fps: float | None) -> Iterator[tuple[float, float, Picture]]:
     with _opened(path) as recording:
+        has_begun = False
         for picture, following in pairwise(chain(recording.pictures(), [None])):
             assert picture is not None
             start_s = picture.time_s
             end_s = following.time_s if following else recording.duration_s
             spans = [(start_s, end_s)]
             if fps:
-                slots = range(round(start_s * fps), round(min(end_s, start_s + MAX_HOLD_S) * fps))
-                spans = [(slot / fps, (slot + 1) / fps) for slot in slots]
-            if spans:
-                pixels = (picture.grey_crop if grey else picture.crop)(WHOLE_PICTURE, width, height)
-                yield from ((start, end, pixels) for start, end in spans)
+                first, last = round(start_s * fps), round(min(end_s, start_s + MAX_HOLD_S) * fps)
+                last += last == first and not (has_begun or following)
+                spans = [(slot / fps, (slot + 1) / fps) for slot in range(first, last)]
+            has_begun |= bool(spans)
+            yield from ((start, end, picture) for start, end in spans)
         if not recording.decoder.pictures_decoded:
             raise UnreadableVideoError("none of its pictures can be decoded")

@@ -1,6 +1,7 @@
 """One decoded frame, upright and in its true shape. Only the pixels asked for are converted."""
 
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -51,11 +52,11 @@ class Picture:
         return resize(self._planes[0], max(16, round(GREY_PIXELS / height)), height)
 
     def grey_crop(self, box: Box, width: int, height: int) -> Pixels:
-        return resize(_cut(self._planes[0], box), width, height)
+        return resize(cut_box(self._planes[0], box), width, height)
 
     def crop(self, box: Box, width: int, height: int) -> Pixels:
         """The part inside `box`, as RGB of shape (height, width, 3)."""
-        planes = [resize(_cut(plane, box), width, height) for plane in self._planes]
+        planes = [resize(cut_box(plane, box), width, height) for plane in self._planes]
         return np.asarray(cv2.transform(cv2.merge(planes), self._yuv_to_rgb()))
 
     @cached_property
@@ -93,7 +94,7 @@ class Picture:
         return np.column_stack([matrix, -matrix @ [black, 128, 128]])
 
 
-def _cut(plane: Pixels, box: Box) -> Pixels:
+def cut_box(plane: NDArray[Any], box: Box) -> NDArray[Any]:
     height, width = plane.shape
     left, top = min(round(box.left * width), width - 1), min(round(box.top * height), height - 1)
     right, bottom = round(box.right * width), round(box.bottom * height)

@@ -167,14 +167,7 @@ class Recording:
         """From the keyframe before `time_s` on, with the times that a whole pass would give."""
         self._seek_to_s = time_s if self.is_seekable and time_s > 2 * SEEK_LEAD_S else None
         chunks = self.chunks()
-        held: list[Chunk] = []
-        for chunk in chunks:
-            if chunk.starts_with_keyframe and (chunk.start_s <= time_s or not held):
-                held.clear()
-            held.append(chunk)
-            if chunk.end_s > time_s or len(held) > MAX_HELD_CHUNKS:
-                break
-        yield from held
+        yield from from_keyframe_before(chunks, time_s)
         yield from chunks
 
     def _timed_packets(self) -> Iterator[Packet]:
@@ -253,3 +246,15 @@ class Recording:
             if end_s > self._last_other_stamp_s + 1:  # Sound may outlast the picture.
                 return end_s - max(self._container.start_time or 0, 0) / av.time_base
         return 0.0
+
+
+def from_keyframe_before(chunks: Iterator[Chunk], time_s: float) -> list[Chunk]:
+    """Take chunks until one reaches past `time_s`, and give those that decoding it needs."""
+    held: list[Chunk] = []
+    for chunk in chunks:
+        if chunk.starts_with_keyframe and chunk.start_s <= time_s:
+            held.clear()
+        held.append(chunk)
+        if chunk.end_s > time_s or len(held) > MAX_HELD_CHUNKS:
+            break
+    return held

@@ -1,21 +1,18 @@
 """C3D's clips and features, with weights that the user supplies."""
 
 import hashlib
-import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 
 from vedette.batches import batches
 from vedette.errors import UsageError
 from vedette.learning.features import Features, as_bag, cached
 from vedette.learning.folders import LabelledVideo
-from vedette.learning.loop import best_device
+from vedette.learning.loop import best_device, read_tensors
 from vedette.learning.model_file import Tensors
 from vedette.methods.anomaly import c3d
 from vedette.methods.anomaly.bags import unit_rows
@@ -45,16 +42,7 @@ def as_batch(clips: Iterable[Pixels]) -> Tensor:
 
 def read_c3d_weights(path: Path) -> dict[str, Tensor]:
     """From safetensors, a vedette TCNN model, or a PyTorch file, of which only tensors are read."""
-    try:
-        try:
-            loaded = {name.removeprefix("final/"): t for name, t in load_file(path).items()}
-        except SafetensorError:
-            loaded = torch.load(path, "cpu", weights_only=True)
-        weights = c3d.published_weights(loaded.get("state_dict", loaded))  # type: ignore[arg-type]
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror or error}") from error
-    except (pickle.UnpicklingError, RuntimeError, EOFError, AttributeError, IndexError) as error:
-        raise UsageError(f"{path} holds something other than plain tensors") from error
+    weights = c3d.published_weights(read_tensors(path))
     for layer in [*c3d.CHANNELS, "fc6"]:
         if not {f"{layer}.weight", f"{layer}.bias"} <= weights.keys():
             raise UsageError(f"{path} is not C3D: it lacks the layer {layer}")

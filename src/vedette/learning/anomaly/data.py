@@ -8,7 +8,7 @@ from pathlib import Path
 from vedette.errors import UsageError
 from vedette.learning.anomaly.ucf_crime import NAMING_FOLDS, NAMING_VIDEOS_PER_CLASS, UcfCrime
 from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
-from vedette.learning.splits import Split, folds, halves
+from vedette.learning.splits import Split, folds, part_of, train_and_test
 
 
 @dataclass(frozen=True)
@@ -17,21 +17,11 @@ class AnomalyData:
     ucf_crime: UcfCrime | None = None
 
     def part(self, name: str) -> list[LabelledVideo]:
-        """The videos for `train` or `test`; all of them, where the data is not split."""
-        chosen = [video for video in self.videos if video.part in (name, None)]
-        if not chosen:
-            raise UsageError(f"the data has no {name} videos")
-        return chosen
+        return part_of(self.videos, name)
 
     def split(self) -> tuple[Split, str]:
-        """Videos to train and to test on, and how they were chosen."""
-        if any(video.part for video in self.videos):
-            how = "the official split" if self.ucf_crime else "train/ and test/"
-            return (self.part("train"), self.part("test")), how
-        first, second = halves(self.videos)
-        if not first or not second:
-            raise UsageError("there are too few sources to split; add videos, or train/ and test/")
-        return (first, second), "the first half of the sources by name trains, the second tests"
+        split, how = train_and_test(self.videos)
+        return split, "the official split" if self.ucf_crime else how
 
     def naming_folds(self) -> tuple[list[Split], str]:
         if self.ucf_crime and (official := self.ucf_crime.naming_folds()):

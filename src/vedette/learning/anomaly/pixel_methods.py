@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vedette.errors import UsageError
 from vedette.batches import batches
+from vedette.errors import UsageError
 from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor, reading

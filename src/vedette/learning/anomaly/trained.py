@@ -76,7 +76,7 @@ class TrainedModel(Trained):
     ) -> Iterator[Prediction]:
         extractor = choose_extractor(self.method, videos[0].path, weights)
         if self.info.extractor not in (PIXELS, extractor.name):
-            hint = "; give its C3D file with --c3d-weights" * self.info.extractor.startswith("c3d")
+            hint = "; give its C3D file with --weights" * self.info.extractor.startswith("c3d")
             raise UsageError(
                 f"the model was trained on {self.info.extractor} features, "
                 f"and cannot score {extractor.name} features{hint}"

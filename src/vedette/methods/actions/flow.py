@@ -1,6 +1,7 @@
 """Optical flow of a clip, with or without the camera's own motion."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -46,7 +47,7 @@ def _steady(before: Grey, after: Grey, flow: Flow) -> Grey:
     corners = cv2.goodFeaturesToTrack(before, 1000, 0.001, 3)
     starts = np.empty((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
     columns, rows = starts.T.astype(int)
-    pairs = [*zip(starts, starts + flow[:, rows, columns].T, strict=True)]
+    pairs: list[Any] = [*zip(starts, starts + flow[:, rows, columns].T, strict=True)]
     # The paper's SURF is patented, and left out of OpenCV's wheels; SIFT does the same job.
     sift = cv2.SIFT.create()
     (points_a, found_a), (points_b, found_b) = (

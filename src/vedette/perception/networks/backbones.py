@@ -1,10 +1,12 @@
 """Image networks from timm, with weights that come the way every other model's do."""
 
+from contextlib import suppress
 from typing import Any
 
 import timm
 from safetensors.torch import load_file
 
+from vedette.errors import UsageError
 from vedette.perception.models import Pretrained
 
 # The original ImageNet weights, which fine-tune far more readily than timm's own.
@@ -13,8 +15,17 @@ RESNETS = {"resnet50": "resnet50.tv_in1k", "resnet18": "resnet18.tv_in1k"}
 
 def backbone(name: str, pretrained: bool = True) -> Any:
     name = RESNETS.get(name, name)
+    # Names with a prefix would make timm fetch, or load, whatever they point to.
+    if not timm.is_model(name) or not (known := _description(name)):
+        raise UsageError(f"timm has no network with published weights called {name!r}")
     network = timm.create_model(name)
     if pretrained:
-        folder = Pretrained(f"timm/{name}", ("model.safetensors",)).folder()
+        folder = Pretrained(known.hf_hub_id, ("model.safetensors",)).folder()
         network.load_state_dict(load_file(folder / "model.safetensors"))
     return network
+
+
+def _description(name: str) -> Any:
+    with suppress(RuntimeError):  # The network is known, and its tag is not.
+        known = timm.get_pretrained_cfg(name)
+        return known if known and known.hf_hub_id else None

@@ -101,7 +101,7 @@ def measure_ranges(
     for hook in hooks:
         hook.remove()
     ranges = {}
-    for name, rows in seen.items():
+    for name, rows in filter(lambda pair: pair[1], seen.items()):
         means, lows, highs = torch.stack(rows).unbind(1)
         ranges[name] = torch.stack([means.mean(0), lows.amin(0), highs.amax(0)]).half()
     return ranges
@@ -116,5 +116,5 @@ def use_int8(network: nn.Module, ranges: Mapping[str, Tensor]) -> None:
         elif isinstance(layer, nn.ReLU) and name in ranges:
             network.set_submodule(name, Int8ReLU(ranges[name]))
             follows_relu = True
-        elif isinstance(layer, nn.Conv2d) and follows_relu:
+        elif type(layer) is nn.Conv2d and follows_relu:
             network.set_submodule(name, Int8Conv(layer))

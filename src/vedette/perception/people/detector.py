@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.boxes import Box, Boxes, shared_areas
+from vedette.perception.light import brighten
 from vedette.perception.models import Pretrained, choose_model
 from vedette.perception.runtime import Network, Precision, best_precision
 from vedette.video.picture import Picture, Pixels
@@ -43,7 +44,7 @@ def detector_input(picture: Picture, view: Box) -> tuple[Pixels, tuple[float, fl
     width = max(1, round(WIDTH * min(1, shape * MAX_STRETCH)))
     height = max(1, round(HEIGHT * min(1, MAX_STRETCH / shape)))
     pixels = np.full((HEIGHT, WIDTH, 3), 115, np.uint8)
-    pixels[:height, :width] = picture.crop(view, width, height)
+    pixels[:height, :width] = brighten(picture.crop(view, width, height))
     return pixels, (width / WIDTH, height / HEIGHT)
 
 

@@ -95,6 +95,7 @@ class OpenTrack:
         self._rows.append((self.seen_s, self.box, score))
         if not self.is_real:  # It may wait for hours. Its track starts as it begins to move.
             del self._rows[:-LEAD_IN_ROWS]
+            self._crops = [crop for crop in self._crops if crop.time_s >= self._rows[0][0]]
 
     def _likeness(self, picture: Picture) -> float:
         return float(self._patch @ _patch(picture, self.box))

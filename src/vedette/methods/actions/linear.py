@@ -1,0 +1,53 @@
+"""Logistic regression on fixed features, and how much to trust each of several."""
+
+from collections.abc import Mapping
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+TRUST_LEVELS = (0, 0.25, 0.5, 1, 2)
+
+Array = NDArray[np.floating]
+
+
+def log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+
+
+def fit_linear(features: Array, labels: NDArray[np.intp], classes: int, ridge: float) -> Array:
+    """(features + 1, classes), the last row being the bias. Every class counts alike."""
+    from scipy.optimize import minimize
+
+    mean, spread = features.mean(axis=0), features.std(axis=0)
+    # Scaling up what hardly varies would make its noise count as much as anything else.
+    spread = spread.clip(min=max(float(np.sqrt(np.mean(spread**2))), 1e-6))
+    inputs = np.column_stack([(features - mean) / spread, np.ones(len(features))])
+    shares = len(labels) / classes / np.bincount(labels)[labels, None]
+    wanted = np.eye(classes)[labels]
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        logs = log_softmax(inputs @ (weights := flat.reshape(-1, classes)))
+        slope = inputs.T @ (shares * (np.exp(logs) - wanted)) + ridge * weights
+        return float(-(shares * wanted * logs).sum() + ridge * (flat**2).sum() / 2), slope.ravel()
+
+    start = np.zeros(inputs.shape[1] * classes)
+    weights = minimize(loss, start, jac=True, method="L-BFGS-B").x.reshape(-1, classes)
+    scaled = weights[:-1] / spread[:, None]
+    return np.vstack([scaled, weights[-1] - mean @ scaled]).astype(np.float32)
+
+
+def linear_logits(features: Array, weights: Array) -> Array:
+    return np.asarray(features @ weights[:-1] + weights[-1])
+
+
+def choose_trust(held_out: Mapping[str, Array], labels: NDArray[np.intp]) -> dict[str, float]:
+    """The weights of each stream's logits under which held-out clips are likeliest."""
+
+    def loss(trust: tuple[float, ...]) -> float:
+        logits = np.tensordot(trust, list(held_out.values()), 1)
+        return -float(log_softmax(logits)[np.arange(len(labels)), labels].mean())
+
+    options = (trust for trust in product(TRUST_LEVELS, repeat=len(held_out)) if any(trust))
+    return dict(zip(held_out, min(options, key=loss), strict=True))
