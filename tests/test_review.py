@@ -143,8 +143,8 @@ def test_a_track_that_goes_on_does_not_bring_back_its_forgotten_crops(site, arch
     assert vedette.scan(site / "north", gate=False).read
     with closing(sqlite3.connect(archive / DATABASE)) as database:
         first = vedette.coverage(camera="north")[0].recording
-        query = "SELECT min(time_s + 3 * (recording_id - ?1)) FROM crops WHERE recording_id - ?1 IN (0, 1)"
-        assert database.execute(query, [first]).fetchone()[0] > 2
+        query = "SELECT min(time_s + 3 * n) FROM (SELECT *, recording_id - ? AS n FROM crops)"
+        assert database.execute(f"{query} WHERE n IN (0, 1)", [first]).fetchone()[0] > 2
 
 
 def test_the_timeline_tells_read_from_unread_and_missing(site, archive):

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 from media import VEDETTE, run, scene, write_video
@@ -14,6 +15,8 @@ import vedette
 from vedette.archive.store import DATABASE, open_archive
 from vedette.perception.moments import Moments
 
+# Drawn figures are nobody; tests/test_people.py scans with the detector.
+scan = partial(vedette.scan, people=False)
 ANY_MOTION = {"kind": "fire", "threshold": 1e-6}
 
 
@@ -47,27 +50,27 @@ def long_file(tmp_path_factory):
     """A file that takes several saves to scan, and what one whole scan of it stores."""
     folder = tmp_path_factory.mktemp("long")
     video = write_video(folder / "a.mp4", scene(150, [(3, 70), (80, 140)]))
-    vedette.scan(video, archive=folder / "archive", people=False)
+    scan(video, archive=folder / "archive")
     return video, stored(folder / "archive")
 
 
 def test_a_second_scan_reads_only_new_and_changed_files(footage):
-    assert len(vedette.scan(footage).read) == 2
+    assert len(scan(footage).read) == 2
     before = stored()
-    assert vedette.scan(footage).read == [] and stored() == before
+    assert scan(footage).read == [] and stored() == before
     changed = write_video(footage / "20240309_221500.mp4", scene(5))
     added = write_video(footage / "20240310_080000.mp4", scene(3, [(0, 3)]))
-    assert vedette.scan(footage).read == [changed, added]
+    assert scan(footage).read == [changed, added]
     assert [i.file for i in vedette.incidents(**ANY_MOTION)] == [added]
 
 
 def test_a_moved_folder_keeps_its_results_and_camera(footage, tmp_path):
-    vedette.scan(footage, zone="Asia/Seoul")
+    scan(footage, zone="Asia/Seoul")
     (before,) = vedette.incidents(**ANY_MOTION)
     moved = shutil.copytree(footage, tmp_path / "renamed", copy_function=shutil.copy)
     shutil.rmtree(footage)
     added = write_video(moved / "20240310_080000.mp4", scene(2))
-    report = vedette.scan(moved)
+    report = scan(moved)
     (after,) = vedette.incidents(**ANY_MOTION)
     assert report.read == [added] and len(report.moved) == 2
     assert (after.id, after.start, after.file.parent) == (before.id, before.start, moved)
@@ -82,7 +85,7 @@ def test_bad_files_are_listed_sidecars_are_not_and_footage_is_untouched(footage)
     (footage / "dangling.mp4").symlink_to(footage / "nowhere")
     os.mkfifo(footage / "pipe.mp4")
     before = {path: path.lstat().st_mtime_ns for path in footage.iterdir()}
-    report = vedette.scan(footage)
+    report = scan(footage)
     assert {e.file.name for e in report.refused} == {"broken.mp4", "dangling.mp4", "pipe.mp4"}
     assert len(report.sidecars) == 2 and len(report.coverage) == 5
     assert report.coverage[1].missing_before_s == 45 * 60 - 6
@@ -91,22 +94,22 @@ def test_bad_files_are_listed_sidecars_are_not_and_footage_is_untouched(footage)
 
 def test_a_fault_in_reading_one_file_stops_no_other(footage, monkeypatch):
     monkeypatch.setattr("vedette.perception.moments.find_regions", lambda *_: 1 / 0)
-    active, idle = vedette.scan(footage).coverage
+    active, idle = scan(footage).coverage
     assert (active.status, idle.status) == ("refused", "complete")
     monkeypatch.undo()
     archive = footage.parent / "archive"
-    assert [e.status for e in vedette.scan(footage, archive=archive).coverage] == ["complete"] * 2
+    assert [e.status for e in scan(footage, archive=archive).coverage] == ["complete"] * 2
 
 
 def test_an_incident_spans_contiguous_files_whenever_they_are_scanned(tmp_path):
     paths = segments(tmp_path / "recordings/2024-03-09/22/door", ["15.00.mp4", "15.10.mp4"])
-    vedette.scan(paths, zone="Europe/Berlin")
+    scan(paths, zone="Europe/Berlin")
     (incident,) = vedette.incidents(**ANY_MOTION)
     assert (incident.file, incident.files, incident.camera) == (paths[0], paths, "door")
     assert (incident.start_s, incident.end_s) == pytest.approx((7, 13), abs=2)
     assert incident.start.isoformat().startswith("2024-03-09T23:15:0")
     for path in paths:
-        vedette.scan(path, archive=tmp_path / "one by one")
+        scan(path, archive=tmp_path / "one by one")
     assert stored(tmp_path / "one by one") == stored()
 
 
@@ -117,21 +120,21 @@ def test_files_join_neither_on_modification_times_nor_over_a_break(tmp_path, nam
     paths = segments(tmp_path / "door", names)
     for n, path in enumerate(paths):
         os.utime(path, (1_710_000_000 + 10 * n,) * 2)
-    vedette.scan(paths)
+    scan(paths)
     assert sorted(incident.files for incident in vedette.incidents(**ANY_MOTION)) == [
         [path] for path in paths
     ]
 
 
 def test_zone_and_clock_error_apply_afterwards(footage):
-    vedette.scan(footage, zone="utc")
+    scan(footage, zone="utc")
     vedette.set_camera("HALL", zone="america/new york", clock_error_s=-6 * 3600)
     # Summer time began in those six hours.
     assert vedette.coverage()[0].start.isoformat() == "2024-03-10T05:15:00-04:00"
-    assert vedette.scan(footage).read == []
+    assert scan(footage).read == []
     vedette.set_camera("hall", aspect=4 / 3)
     assert vedette.coverage()[0].status == "partial"
-    assert len(vedette.scan(footage).read) == 2 and vedette.coverage()[0].status == "complete"
+    assert len(scan(footage).read) == 2 and vedette.coverage()[0].status == "complete"
 
 
 def scanned_s():
@@ -149,7 +152,7 @@ def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):
     (entry,) = vedette.coverage()
     if entry.duration_s < 150:  # On a fast machine, the first save is also the last.
         assert entry.status == "partial" and "not scanned yet" in entry.reason
-    assert vedette.scan(video, people=False).coverage[0].status == "complete"
+    assert scan(video).coverage[0].status == "complete"
     assert stored() == whole
 
 
@@ -162,14 +165,14 @@ def test_a_scan_resumes_after_the_disk_was_full(long_file):
     failed = run("scan", "--no-people", video, preexec_fn=small_disk)
     assert failed.returncode == 1 and "disk is full" in failed.stderr
     assert vedette.coverage()[0].status == "partial"
-    vedette.scan(video, people=False)
+    scan(video)
     assert stored() == whole
 
 
 def test_two_scans_at_once_store_each_moment_once(footage, tmp_path):
-    processes = [subprocess.Popen([VEDETTE, "scan", footage]) for _ in range(2)]
+    processes = [subprocess.Popen([VEDETTE, "scan", "--no-people", footage]) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
-    vedette.scan(footage, archive=tmp_path / "alone")
+    scan(footage, archive=tmp_path / "alone")
     assert stored() == stored(tmp_path / "alone")
 
 

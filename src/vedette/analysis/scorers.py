@@ -15,7 +15,7 @@ from vedette.analysis.kinds import UNUSUAL, Kind, described_kinds
 from vedette.analysis.models import ModelScorer, models
 from vedette.analysis.scoring import PromptScorer
 from vedette.analysis.teaching import ExampleScorer
-from vedette.analysis.unusual import WARM_UP_MOMENTS, learn_ordinary, score_unusual
+from vedette.analysis.unusual import learn_ordinary, score_unusual, warmth
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive
 from vedette.errors import UsageError
@@ -67,7 +67,7 @@ class Scorers:
 
     def version(self, camera: Camera) -> str:
         """Changes when this camera's scores would."""
-        own = _size_class(self._moment_counts.get(camera.name, 0) / WARM_UP_MOMENTS)
+        own = _size_class(warmth(self._moment_counts.get(camera.name, 0)))
         every = _size_class(sum(self._moment_counts.values()))
         learnt = [max(own, -1) if self._unusual else None, every if self._marks else None]
         return repr([self._setting, camera, self._marks, learnt])

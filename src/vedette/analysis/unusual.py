@@ -19,8 +19,13 @@ def cameras_warming_up(*, archive: PathLike | None = None) -> list[str]:
         return [name for name in store.cameras() if not _is_warm(store.moments.sizes(name))]
 
 
+def warmth(moments: int) -> float:
+    """1 once a camera has seen just enough."""
+    return moments / WARM_UP_MOMENTS
+
+
 def _is_warm(block_sizes: dict[int, int]) -> bool:
-    return sum(block_sizes.values()) >= WARM_UP_MOMENTS
+    return warmth(sum(block_sizes.values())) >= 1
 
 
 def learn_ordinary(store: Archive, camera: Camera) -> Ordinary | None:

@@ -21,7 +21,7 @@ from vedette.learning.run import Run
 from vedette.progress import Progress
 
 VALIDATIONS = 20
-SAVE_EVERY_S = 20.0
+SAVE_EVERY_S, QUICK_SAVE_S = 20.0, 0.5
 STAGE_SHARES = (0.05, 0.25, 0.5)
 MAX_STAGED_PARAMETERS = 5_000_000
 
@@ -100,7 +100,7 @@ def fit(
         if run.checkpoint and (started > save_at or (step == steps and run.is_one_of_several)):
             _save(run, step, network, optimiser, history)
             # A large network is saved less often, so that saving takes little of the time.
-            save_at = started + max(SAVE_EVERY_S, 50 * (time.monotonic() - started))
+            save_at = started + SAVE_EVERY_S * max(1, (time.monotonic() - started) / QUICK_SAVE_S)
         run.on_progress(Progress(f"Training, loss {loss.item():.3f}", step, steps))
     return history
 
