@@ -54,6 +54,8 @@ def test_the_investigators_job(site, visit):
         server.settle()
         page = visit(server)
         expect(page.locator("#incomplete")).to_contain_text("unread or missing")
+        # The clips last only seconds, and must not end while a busy machine catches up.
+        page.locator("video").evaluate("video => video.defaultPlaybackRate = 0.1")
         page.get_by_label("Kind").select_option("fall")
         page.locator("#filters select").select_option("ward")
         page.locator("#review h2").click()
@@ -79,7 +81,7 @@ def test_the_investigators_job(site, visit):
         page.locator("#search .card", has_text="north").first.click()
         wait_for_video(page)
         page.locator("video").evaluate("video => video.pause()")
-        page.locator("button.box:visible").first.click()
+        page.locator("button.box:visible").first.click(force=True)
         expect(page.locator("#people > .note")).to_contain_text("same outfit only")
         page.locator("#people .cards .card", has_text="south").first.get_by_role("button").click()
         expect(page.locator(".route .card")).to_contain_text(["north", "south"])

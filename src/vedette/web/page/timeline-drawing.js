@@ -21,7 +21,7 @@ export function drawAxis(canvas, view, zone) {
   pen.fillStyle = colour("faint");
   for (let local = Math.ceil((view.start + offsetS(view.start)) / stepS) * stepS; ; local += stepS) {
     const left = x(local - offsetS(local - offsetS(view.start)));
-    if (!(left <= width - 46)) break;
+    if (!(left <= width - 54)) break;
     const day = { day: "numeric", month: "short", year: stepS > 604800 ? "numeric" : undefined };
     pen.fillRect(left, height - 14, 1, 12);
     pen.fillText(inZone(local, "UTC", local % 86400 ? { timeStyle: stepS < 60 ? "medium" : "short" } : day), left + 4, height - 5);
