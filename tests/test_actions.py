@@ -135,6 +135,10 @@ def test_a_stream_that_misleads_gets_no_weight():
     labels = np.arange(20) % 2
     right = 2 * np.eye(2)[labels]
     assert choose_trust({"good": right, "bad": -right}, labels) == {"good": 2, "bad": 0}
+    assert choose_trust({"bad": -right, "as bad": -2 * right}, labels) == {
+        "bad": 0.25,
+        "as bad": 0.25,
+    }
 
 
 def write(root, files):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 TRUST_LEVELS = (0, 0.25, 0.5, 1, 2)
+NEARLY_BEST = 0.05
 
 Array = NDArray[np.floating]
 
@@ -43,11 +44,15 @@ def linear_logits(features: Array, weights: Array) -> Array:
 
 
 def choose_trust(held_out: Mapping[str, Array], labels: NDArray[np.intp]) -> dict[str, float]:
-    """The weights of each stream's logits under which held-out clips are likeliest."""
+    """The weights of each stream's logits under which held-out clips are likeliest.
+
+    A few sources cannot tell close streams apart, so one that is nearly the best is never dropped.
+    """
+    accuracies = [np.mean(logits.argmax(axis=1) == labels) for logits in held_out.values()]
+    levels = [TRUST_LEVELS[int(each >= max(accuracies) - NEARLY_BEST) :] for each in accuracies]
 
     def loss(trust: tuple[float, ...]) -> float:
         logits = np.tensordot(trust, list(held_out.values()), 1)
         return -float(log_softmax(logits)[np.arange(len(labels)), labels].mean())
 
-    options = (trust for trust in product(TRUST_LEVELS, repeat=len(held_out)) if any(trust))
-    return dict(zip(held_out, min(options, key=loss), strict=True))
+    return dict(zip(held_out, min(product(*levels), key=loss), strict=True))
