@@ -6,10 +6,11 @@ from tokenizers import Tokenizer
 
 from vedette.boxes import Box
 from vedette.errors import VedetteError
+from vedette.methods import imagenet
 from vedette.perception.encoder import XCLIP, ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.motion import measure_motion
-from vedette.perception.networks.xclip import PIXEL_MEAN, PIXEL_STD, VideoTower, load_xclip
+from vedette.perception.networks.xclip import VideoTower, load_xclip
 from vedette.perception.pipeline import analyse
 from vedette.perception.text import embed_sentences
 from vedette.perception.timeline import Job
@@ -26,7 +27,7 @@ def test_with_every_patch_the_towers_equal_the_published_model():
     model = load_xclip(XCLIP.folder())
     clip = torch.from_numpy(np.stack(list(scene(0.8, [(0, 1)]))))
     clip = torch.nn.functional.interpolate(clip.permute(0, 3, 1, 2), (224, 224))
-    mean, std = (torch.tensor(values)[:, None, None] for values in (PIXEL_MEAN, PIXEL_STD))
+    mean, std = (torch.tensor(values)[:, None, None] for values in (imagenet.MEAN, imagenet.STD))
     expected = model.get_video_features(((clip / 255 - mean) / std)[None]).pooler_output[0]
     patches = clip.reshape(8, 3, 7, 32, 7, 32).permute(0, 2, 4, 3, 5, 1).reshape(8, 49, -1)
     assert VideoTower(model)(patches, torch.arange(49)) @ expected / expected.norm() > 0.9999
