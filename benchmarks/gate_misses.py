@@ -51,7 +51,7 @@ def with_insets(
 def compare(title: str, paths: list[Path], scratch: Path) -> list[vedette.Incident]:
     found = {}
     for gate in (True, False):
-        vedette.scan(paths, archive=scratch / f"{title} {gate}", gate=gate)
+        vedette.scan(paths, archive=scratch / f"{title} {gate}", gate=gate, people=False)
         found[gate] = vedette.incidents(archive=scratch / f"{title} {gate}")
     lost = [
         full
@@ -88,7 +88,7 @@ def main() -> None:
 
         for rate in RATES:
             with_insets(background, clips[::2], 1, rate, video := scratch / f"{rate}.mp4")
-            active = vedette.scan(video, archive=scratch / rate).coverage[0].active
+            active = vedette.scan(video, archive=scratch / rate, people=False).coverage[0].active
             seen = {int((start + 1) // SLOT_S) for start, _ in active} - {0}
             print(
                 f"between keyframes, {rate} rate: {len(seen)} of {len(clips[::2])} seen", flush=True

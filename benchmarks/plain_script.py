@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 import torch
 
+from vedette.methods import imagenet
 from vedette.perception.encoder import XCLIP
-from vedette.perception.networks.xclip import PIXEL_MEAN, PIXEL_STD, load_xclip
+from vedette.perception.networks.xclip import load_xclip
 
 
 def main() -> None:
@@ -27,7 +28,7 @@ def main() -> None:
         samples += 1
         window.append(cv2.cvtColor(cv2.resize(frame, (224, 224)), cv2.COLOR_BGR2RGB))
         if len(window) == 8 and samples % 4 == 0:
-            pixels = (np.stack(window) / 255 - PIXEL_MEAN) / PIXEL_STD
+            pixels = (np.stack(window) / 255 - imagenet.MEAN) / imagenet.STD
             clip = torch.from_numpy(pixels).float().permute(0, 3, 1, 2)[None]
             with torch.inference_mode():
                 vectors.append(model.get_video_features(clip).pooler_output)
