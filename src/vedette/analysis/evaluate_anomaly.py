@@ -63,7 +63,8 @@ def evaluate_anomaly(
     Predictions and plots are saved in the folder `out`, if it is given.
     """
     c3d = Path(weights) if weights else None
-    all_seeds = seeds_to_run(model, None if method == "unusual" else method, seed, seeds, settings)
+    is_untrained = method == "unusual" and not model
+    all_seeds = seeds_to_run(model, None if is_untrained else method, seed, seeds, settings)
     if model:
         is_on_files = read_info(Path(model)).extractor.startswith("files")
         dataset = read_anomaly_data(Path(data), use_videos=not is_on_files)
