@@ -7,18 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from vedette.analysis.actions import name_actions
 from vedette.analysis.incidents import Incident, describe_incident, wanted_of
 from vedette.analysis.kinds import kinds
 from vedette.analysis.overview import Overview
-from vedette.analysis.people_index import people_index
 from vedette.analysis.periods import When
 from vedette.analysis.ranking import update_ranking
+from vedette.analysis.scan import refresh_archive
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.search import query_vectors
 from vedette.analysis.search_index import SearchIndex
 from vedette.analysis.selection import Selection
-from vedette.analysis.stills import add_stills
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import VedetteError
 from vedette.progress import Progress
@@ -115,9 +113,7 @@ class Desk:
             self.overview = Overview(store)
             self.revision += 1
             if not self.is_scanning:  # A scan does this itself.
-                name_actions(store, self._report)
-                people_index(store, self._report)
-                add_stills(store, self._report)
+                refresh_archive(store, self._report)
             self.search_index.update(store)
             if is_first and self.overview.coverage:
                 self._report(Progress("Loading search"))

@@ -19,7 +19,7 @@ from vedette.perception.people.tracks import PATH, TrackPath, boxes_at, passes_t
 from vedette.perception.windows import WINDOW_S
 from vedette.spans import without_span
 
-# A track found by a later scan is the forgotten one if it ever lies this much in the same box.
+# A track found by a later scan is the forgotten one if it mostly lies this much in the same box.
 SAME_PERSON_OVERLAP = 0.6
 FOR_EVER_S = 1e12
 
@@ -55,7 +55,8 @@ def forget(
             recording_ids = {order.recording_id for order in orders}
             for recording_id in recording_ids:
                 apply_forgetting(store, recording_id)
-                store.candidates.clear(chosen.recording(recording_id).camera)
+            for name in {chosen.recording(recording_id).camera for recording_id in recording_ids}:
+                store.candidates.clear(name)
             moments, track_count = np.subtract(before, _totals(store)).tolist()
         store.derived("people.safetensors").unlink(missing_ok=True)
         shutil.rmtree(store.folder / "thumbnails", ignore_errors=True)
@@ -69,9 +70,8 @@ def _totals(store: Archive) -> tuple[int, int]:
 
 
 def _of_period(chosen: Selection) -> Iterator[Forgotten]:
-    for recording_id in chosen.recordings_within(
-        WINDOW_S
-    ):  # A window reaches into the file before.
+    # A window reaches into the file before.
+    for recording_id in chosen.recordings_within(WINDOW_S):
         first, last = chosen.periods[chosen.recording(recording_id).camera]
         start = float(chosen.unix_times(recording_id, 0))
         start_s, end_s = np.clip([first - start, last - start], -FOR_EVER_S, FOR_EVER_S).tolist()

@@ -104,9 +104,13 @@ def _files(chosen: Selection, candidate: Candidate) -> list[Path]:
     return [chosen.recording(recording_id).path for recording_id in ids]
 
 
+def tracks_at_peak(store: Archive, found: Candidate) -> list[int]:
+    first_s = found.peak_s - found.peak_offset_s - WINDOW_S / 2
+    return store.tracks.inside(found.peak_recording_id, found.box, first_s, first_s + WINDOW_S)
+
+
 def describe_incident(store: Archive, chosen: Selection, found: Candidate) -> Incident:
     record, camera = chosen.recording(found.recording_id), chosen.cameras[found.camera]
-    first_s = found.peak_s - found.peak_offset_s - WINDOW_S / 2
     return Incident(
         id=found.id,
         kind=found.kind,
@@ -127,5 +131,5 @@ def describe_incident(store: Archive, chosen: Selection, found: Candidate) -> In
         box=found.box,
         files=_files(chosen, found),
         thumbnail=store.thumbnail(found.picture, store.moments.picture(found.block_id, found.row)),
-        tracks=store.tracks.inside(found.peak_recording_id, found.box, first_s, first_s + WINDOW_S),
+        tracks=tracks_at_peak(store, found),
     )

@@ -3,7 +3,6 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 from filelock import FileLock
@@ -15,6 +14,7 @@ from vedette.analysis.descriptors import descriptor_of
 from vedette.analysis.models import models
 from vedette.analysis.selection import Selection
 from vedette.archive.store import Archive
+from vedette.batches import batches
 from vedette.learning.model_file import read_header, write_tensors
 from vedette.methods.reid.calibration import (
     Calibration,
@@ -98,7 +98,7 @@ def _build(store: Archive, descriptor: str) -> PeopleIndex | None:
     )
     calibration = calibrate(sums, crops, [track.camera for track in sample])
     rows, parts = store.tracks.mean_vectors(descriptor), []
-    while batch := dict(islice(rows, BATCH)):
+    for batch in map(dict, batches(rows, BATCH)):
         cameras = [tracks[track_id].camera for track_id in batch]
         parts.append(calibration(np.stack(list(batch.values())), cameras).astype(np.float16))
     ids = np.array([track.id for track in described])

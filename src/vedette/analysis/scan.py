@@ -104,7 +104,7 @@ def scan(
             on_progress(Progress("Loading the models (the first time, fetching them)"))
             results = analyse(jobs, encoder, gate, finder)
             _store_results(store, results, dict(waiting), on_progress)
-        _refresh(store, on_progress)
+        refresh_archive(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
             read=[job.path for job in waiting],
@@ -118,10 +118,10 @@ def scan(
 def refresh(*, archive: PathLike | None = None, on_progress: OnProgress = no_progress) -> None:
     """Apply new models to what is stored, and decode active spans for those that name actions."""
     with open_archive(archive) as store:
-        _refresh(store, on_progress)
+        refresh_archive(store, on_progress)
 
 
-def _refresh(store: Archive, on_progress: OnProgress) -> None:
+def refresh_archive(store: Archive, on_progress: OnProgress) -> None:
     name_actions(store, on_progress)
     people_index(store, on_progress)
     add_stills(store, on_progress)
@@ -167,7 +167,7 @@ def _store_results(
             records[mark.job] = _save(store, records[mark.job], unsaved, track_ids)
             unsaved, saved_at = [], time.monotonic()
         if time.monotonic() - refreshed_at > REFRESH_EVERY_S:
-            _refresh(store, no_progress)
+            refresh_archive(store, no_progress)
             refreshed_at = time.monotonic()
         size = records[mark.job].size
         bytes_read = size if mark.is_final else min(mark.bytes_read, size)

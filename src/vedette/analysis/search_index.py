@@ -2,12 +2,12 @@
 
 import threading
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.store import Archive
+from vedette.batches import batches
 from vedette.perception import appearance, encoder
 
 SHARD_STILLS = 20_000
@@ -36,7 +36,7 @@ class SearchIndex:
             if store.stills.count_up_to(_last_id(shards)) != sum(len(s.outlines) for s in shards):
                 shards = self._shards = []
             rows = store.stills.vectors_after(_last_id(shards))
-            while batch := list(islice(rows, SHARD_STILLS)):
+            for batch in batches(rows, SHARD_STILLS):
                 shard = _Shard(
                     np.array(
                         [(*row[:4], len(row[5]) // encoder.DIMENSIONS) for row in batch], OUTLINE

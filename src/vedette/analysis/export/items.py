@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from vedette.analysis.incidents import tracks_at_peak
 from vedette.analysis.people import find_tracks
 from vedette.analysis.search import find_still
 from vedette.archive.records import StoredRecording
@@ -54,8 +55,7 @@ def find_item(store: Archive, name: str) -> Item:
     for found in store.candidates.find(id=name):
         records = map(store.recording, [found.recording_id, *json.loads(found.later_recording_ids)])
         spans = list(_across(records, found.start_s, found.end_s))
-        peak_s = found.peak_s - found.peak_offset_s
-        inside = store.tracks.inside(found.peak_recording_id, found.box, peak_s - 1, peak_s + 1)
+        inside = tracks_at_peak(store, found)
         return Item(
             name, found.kind, spans, found.box, inside, found.score, found.verdict, found.model
         )
