@@ -2,9 +2,9 @@
 
     python benchmarks/actions_speed.py DATA/dark_actions [EPOCHS]
 
-Both use ResNet-18 at 64 pixels, RGB and DIS flow of whole frames at 8 a second, three segments in
-training, and 25 snippets of ten crops in prediction. vedette starts with an empty feature cache;
-converting its networks, which happens once for a model, is left out.
+Both train on every third clip. They use ResNet-18 at 64 pixels, RGB and DIS flow of whole frames at
+8 a second, three segments in training, and 25 snippets of ten crops in prediction. vedette starts
+with an empty feature cache; converting its networks, which happens once for a model, is left out.
 """
 
 import os
@@ -23,7 +23,7 @@ import torch
 import vedette
 from vedette.methods.actions.sampling import even_starts, random_starts
 
-SIZE, SIDE, FPS, BATCH, PREDICTED = 64, 73, 8, 16, 24
+SIZE, SIDE, FPS, BATCH, PREDICTED = 64, 73, 8, 16, 8
 LENGTHS = {"rgb": 1, "flow": 6}
 random = np.random.default_rng(0)
 
@@ -87,11 +87,17 @@ def report(title: str, clips: int, plain_s: float, own_s: float) -> None:
 
 def main() -> None:
     data, epochs = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 20
-    paths, tested = sorted(data.glob("train/*/*")), sorted(data.glob("test/*/*"))[:PREDICTED]
+    paths, tested = sorted(data.glob("train/*/*"))[::3], sorted(data.glob("test/*/*"))[:PREDICTED]
     settings = {"streams": "rgb:1+flow:1.5", "flow": "fast", "view": "whole", "epochs": epochs}
     print("| clips a second | plain loop | vedette | speed-up |\n|---|---|---|---|")
     with TemporaryDirectory() as cache:
         os.environ["VEDETTE_CACHE"], model = cache, Path(cache, "model")
+        for path in paths:
+            (link := Path(cache, "clips", path.parent.name, path.name)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            link.symlink_to(path.absolute())
+        data = Path(cache, "clips")
         plain_s, networks = timed(lambda: plain_train(paths, epochs))
         own_s, _ = timed(
             lambda: vedette.train("actions", data, out=model, method="tsn", settings=settings)

@@ -1,4 +1,6 @@
 import json
+import shutil
+from itertools import product
 
 import cv2
 import numpy as np
@@ -221,10 +223,8 @@ def test_tsn_learns_from_motion_in_the_dark(clips, two_stream, tmp_path):
 
 def test_a_two_stream_model_gives_features_for_chunks(clips, two_stream):
     namer = Namer(two_stream, quick=True)
-    assert namer.chunk_features(read_clip(clips / "test/rise/100.mp4", namer.settings)).shape == (
-        2,
-        1024,
-    )
+    pictures = read_clip(clips / "test/rise/100.mp4", namer.settings).pictures
+    assert namer.chunk_features(pictures[:6]).shape == (1024,)
 
 
 def test_streams_are_weighed_on_validation_data(clips, tmp_path):
@@ -252,3 +252,26 @@ def test_actions_are_named_in_long_videos_and_in_archives(two_stream, tmp_path):
     assert (
         vedette.incidents(kind="sink")[0].start_s > 8 and vedette.search("sinking")[0].start_s > 8
     )
+
+
+def test_an_online_model_carries_its_two_stream_features(two_stream, tmp_path):
+    rise = list(moving("rise", 150))
+    video = write_video(tmp_path / "data" / "a.mp4", rise[:1] * 45 + rise + rise[-1:] * 30)
+    (tmp_path / "data/spans.csv").write_text("video,label,start_s,end_s\na,rise,4.5,6.5")
+    copy = shutil.copy(two_stream, tmp_path / "copy")
+    settings = {"features": copy, "streams": "flow", "steps": 60, "hidden": 8}
+    vedette.train("online", video.parent, out=(model := tmp_path / "m"), settings=settings)
+    copy.unlink()
+    assert vedette.predict(model, video)[0].spans[0].start_s == pytest.approx(4.5, abs=0.8)
+    vedette.add_model(model)
+    vedette.scan(video, people=False)
+    assert vedette.incidents(kind="rise")[0].peak_s == pytest.approx(5.5, abs=1.5)
+
+
+def test_the_encoder_stands_alone_where_appearance_decides(tmp_path):
+    for n, (name, height) in product(range(3), {"tall": 100, "small": 16}.items()):
+        write_video(
+            tmp_path / name / f"{n}.mp4", scene(2, [(0, 2)], figure_height=height, top=20 + 9 * n)
+        )
+    info = vedette.train("actions", tmp_path, out=tmp_path / "m.safetensors")
+    assert info.settings["streams"] == "encoder:1" and list(info.validation) == ["encoder"]

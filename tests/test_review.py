@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from media import run
+from media import run, scene, write_video
 
 import vedette
 from vedette.analysis.overview import Overview
@@ -170,3 +170,11 @@ def test_removing_a_span(starts, first, length):
         s for start, end in without_span(spans, first, first + length) for s in range(start, end)
     }
     assert seconds == {s for a, b in spans for s in range(a, b)} - set(range(first, first + length))
+
+
+def test_a_scan_does_not_bring_back_forgotten_activity(tmp_path, monkeypatch):
+    monkeypatch.setattr("vedette.analysis.scan.SAVE_EVERY_S", 0)
+    video = write_video(tmp_path / "hall" / "20240309_120000.mp4", scene(14, [(0, 2), (12, 14)]))
+    vedette.scan(video, people=False, zone="UTC")
+    vedette.forget(until="2024-03-09 12:00:04")
+    assert vedette.scan(video, people=False, gate=False).coverage[0].active[0][0] > 4

@@ -260,6 +260,8 @@ def test_an_unreadable_video_fails_by_name(videos, tmp_path, method):
 
 
 def test_wrong_calls_lose_nothing(videos, tmp_path):
+    with pytest.raises(vedette.UsageError, match="not both"):
+        vedette.evaluate_anomaly(videos, model=tmp_path / "model", method="unusual")
     with pytest.raises(vedette.UsageError, match="not replaced"):
         vedette.train("anomaly", videos, out=videos / "giant/0.mp4")
     with pytest.raises(vedette.UsageError, match="it has: steps"):

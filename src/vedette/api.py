@@ -5,6 +5,7 @@ from vedette.analysis.coverage import Coverage, coverage
 from vedette.analysis.evaluate_actions import ActionEvaluation, evaluate_actions
 from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
+from vedette.analysis.evaluate_online import OnlineEvaluation, evaluate_online
 from vedette.analysis.evaluate_reid import ReidEvaluation, evaluate_reid
 from vedette.analysis.export.evidence import export
 from vedette.analysis.export.labels import export_labels
@@ -27,6 +28,7 @@ from vedette.archive.records import Camera
 from vedette.boxes import Box
 from vedette.errors import UsageError, VedetteError
 from vedette.learning.model_file import ModelInfo
+from vedette.learning.online.stream import OnlineStep, OnlineStream
 from vedette.progress import Progress
 from vedette.spans import Gap
 
@@ -45,6 +47,9 @@ __all__ = [
     "Mark",
     "Model",
     "ModelInfo",
+    "OnlineEvaluation",
+    "OnlineStep",
+    "OnlineStream",
     "PredictedSpan",
     "Progress",
     "ReidEvaluation",
@@ -63,6 +68,7 @@ __all__ = [
     "evaluate_actions",
     "evaluate_anomaly",
     "evaluate_incidents",
+    "evaluate_online",
     "evaluate_reid",
     "evaluate_tracking",
     "export",

@@ -16,6 +16,8 @@ from vedette.errors import UsageError
 from vedette.learning.actions.namer import Namer
 from vedette.learning.anomaly.prediction import THRESHOLD, UNNAMED
 from vedette.learning.model_file import content_digest, read_info
+from vedette.learning.online.features import FILES
+from vedette.learning.online.stream import OnlineStream
 from vedette.perception.clip import Clip
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
@@ -50,6 +52,8 @@ def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
         descriptor_of(source)([np.zeros((2, 1, 3), np.uint8)])
     elif model.task == "actions":
         Namer(source, quick=True)(Clip([as_picture(np.zeros((64, 64, 3), np.uint8))], 1))
+    elif model.task == "online":
+        OnlineStream(source)
     else:
         ModelScorer(model).check()
     with open_archive(archive, create=True) as store:
@@ -73,6 +77,8 @@ def _model_files(archive: PathLike | None) -> list[Path]:
 
 def _model(path: Path) -> Model:
     info = read_info(path)
+    if info.task == "online" and info.extractor == FILES:
+        raise UsageError(f"{path} was trained on files of features, so it cannot score video")
     if info.task != "anomaly":
         kinds = [name for name in info.classes if name not in NO_ACTION]
         return Model(path.stem, info.task, info.method, kinds, path)

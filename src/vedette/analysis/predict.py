@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from vedette.analysis.predict_actions import name_video
+from vedette.analysis.predict_online import detect_actions
 from vedette.analysis.predictions import PredictedSpan, VideoPrediction
 from vedette.archive.store import PathLike
 from vedette.errors import UsageError
@@ -35,6 +36,8 @@ def predict(
     found.raise_if_unreadable()
     if not found.videos:
         raise UsageError("there are no videos in those folders")
+    if task == "online":
+        return list(detect_actions(Path(model), found.videos, on_progress))
     if task == "actions":
         named = side_by_side(partial(name_video, Namer(Path(model), quick)), found.videos)
         return list(reporting(named, "Naming actions", len(found.videos), on_progress))

@@ -206,4 +206,4 @@ def _save(
             )
         store.save_recording(record)
         apply_forgetting(store, record.id, since_s)
-    return record
+        return store.recording(record.id)  # Forgetting may have cut its activity.

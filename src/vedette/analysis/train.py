@@ -14,12 +14,14 @@ from vedette.errors import UsageError
 from vedette.learning.actions.data import read_action_data
 from vedette.learning.actions.training import train_actions
 from vedette.learning.model_file import ModelInfo, Trained, read_info, save_model
+from vedette.learning.online.data import read_online_data
+from vedette.learning.online.options import DEFAULT
 from vedette.learning.reid.data import PersonImage, read_reid_data
 from vedette.learning.run import Run
 from vedette.learning.splits import part_of
 from vedette.progress import OnProgress, no_progress
 
-Task = Literal["anomaly", "actions", "reid"]
+Task = Literal["anomaly", "actions", "online", "reid"]
 
 
 def train(
@@ -41,11 +43,12 @@ def train(
     trainers: dict[str, Callable[..., Trained]] = {
         "anomaly": train_anomaly,
         "actions": partial(_train_actions, split=split),
+        "online": _train_online,
         "reid": train_people,
     }
     if task not in trainers:
         raise UsageError(f"cannot train {task!r}; the tasks are: {', '.join(trainers)}")
-    if (weights and task == "reid") or (split != 1 and task != "actions"):
+    if (weights and task in ("online", "reid")) or (split != 1 and task != "actions"):
         raise UsageError(
             f"{'weights do' if weights else 'split does'} not apply to the task {task}"
         )
@@ -70,6 +73,17 @@ def _train_actions(
 ) -> Trained:
     videos = part_of(read_action_data(data, split)[0], "train")
     return train_actions(videos, method or "fused", settings, run)
+
+
+def _train_online(
+    data: Path, method: str | None, settings: Mapping[str, object], run: Run
+) -> Trained:
+    labelled = read_online_data(data)
+    from vedette.learning.online.training import train_online
+
+    return train_online(
+        labelled, part_of(labelled.videos, "train"), method or DEFAULT, settings, run
+    )
 
 
 def train_people(

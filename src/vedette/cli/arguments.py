@@ -9,6 +9,7 @@ DATA_HELP = "a folder of videos for each kind, and normal/"
 METHODS = {
     "anomaly": "context, mil, svm, dictionary, autoencoder, nearest or tcnn",
     "actions": "fused or tsn",
+    "online": "memory, red, trn, idn, tfn, miniroad or per-step",
     "reid": "cloth-changing, diversified, clothing or baseline",
 }
 
@@ -187,6 +188,11 @@ def _eval(parser: ArgumentParser) -> None:
     actions.add_argument("--fuse", metavar="STREAMS", help="weigh them anew, such as rgb:1+flow:2")
     for add_option in (_weights_option, _split_option, _quick_option):
         add_option(actions)
+    task(
+        "online",
+        "measure how well and how soon actions are detected",
+        "videos with spans.csv; features; THUMOS-14; TVSeries",
+    )
     task("reid", "measure how well people are found again", "Market-1501, LTCC or PRCC layout")
     tracking = task(
         "tracking", "measure the tracker", "a MOTChallenge sequence, or video and gt.txt"

@@ -36,7 +36,7 @@ def train(arguments: Namespace) -> int:
         print(
             f"Kept step {info.step}, the best on held-out sources (AUC of whole videos: {auc:.3f})."
         )
-    elif info.step:
+    elif info.step and info.task != "online":
         print("Kept the last step: no sources were held out to choose one.")
     print(f"Saved {printable(arguments.out)}")
     return 0
@@ -69,6 +69,7 @@ def evaluate(arguments: Namespace) -> int:
         "incidents": _evaluate_incidents,
         "anomaly": _evaluate_anomaly,
         "actions": _evaluate_actions,
+        "online": _evaluate_online,
         "reid": _evaluate_reid,
         "tracking": _evaluate_tracking,
     }
@@ -99,6 +100,21 @@ def _evaluate_actions(arguments: Namespace) -> int:
     rows.append(["together", _with_spread(result, "accuracy"), _interval(result.interval)])
     print_table(["stream", "accuracy", "95% interval"], rows)
     print(f"Mean over classes: {_with_spread(result, 'class_accuracy')}")
+    _print_footer(result.protocol, arguments.out)
+    return 0
+
+
+def _evaluate_online(arguments: Namespace) -> int:
+    with progress_bar() as show:
+        result = api.evaluate_online(arguments.data, on_progress=show, **_trial_options(arguments))
+    if arguments.json:
+        print_json([result])
+        return 0
+    rows = [["now", _with_spread(result, "map"), _with_spread(result, "mcap")]]
+    rows += [[f"+{a.ahead_s:.2f} s", figure(a.map), figure(a.mcap)] for a in result.anticipation]
+    print_table(["when", "mAP", "mcAP"], rows)
+    delay = figure(result.delay_s, 2)
+    print(f"Detected {result.detected:.0%} of the actions, after a median of {delay} s.")
     _print_footer(result.protocol, arguments.out)
     return 0
 

@@ -122,12 +122,12 @@ class FeatureFiles:
     """Arrays of 32 segments, or of one row per 16 frames; a middle axis of crops is averaged."""
 
     def __init__(self, example: Path) -> None:
-        self._width = _load(example).shape[1]
+        self._width = load_rows(example).shape[1]
         self.name = f"files-{self._width}"
 
     def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
         for video in reading(videos, on_progress):
-            rows = _load(video.path)
+            rows = load_rows(video.path)
             if rows.shape[1] != self._width:
                 raise VedetteError(
                     f"{video.path} has {rows.shape[1]} features a row, not {self._width}"
@@ -152,7 +152,7 @@ def _clip_edges_s(clips: int, frames: int) -> NDArray[np.float64]:
     return np.append(np.minimum(np.arange(clips) * CLIP_FRAMES, frames) / FPS, frames / FPS)
 
 
-def _load(path: Path) -> NDArray[np.float32]:
+def load_rows(path: Path) -> NDArray[np.float32]:
     if not is_feature_file(path):
         raise UsageError(f"{path} is not a file of features, as the others are")
     try:

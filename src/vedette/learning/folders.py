@@ -29,6 +29,7 @@ class LabelledVideo:
     spans: tuple[Span, ...] = ()
     part: Literal["train", "test"] | None = None
     frames: int | None = None  # For a file of features, the length of its video.
+    span_labels: tuple[str, ...] = ()
 
     def is_marked(self, start_s: float, end_s: float | None = None) -> bool:
         """Whether a span holds this instant, or any of this stretch."""
@@ -66,8 +67,8 @@ def read_folders(root: Path) -> list[LabelledVideo]:
         if label == NORMAL and spans[path]:
             raise UsageError(f"{path} is in normal/, but spans.csv marks a part of it")
         source = sources.get(path, path.relative_to(root).as_posix())
-        marked = tuple(span for _, span in spans[path])
-        videos.append(LabelledVideo(path, label, source, marked, parts.get(path)))  # type: ignore[arg-type]
+        marked, named = tuple(span for _, span in spans[path]), tuple(n for n, _ in spans[path])
+        videos.append(LabelledVideo(path, label, source, marked, parts.get(path), None, named))  # type: ignore[arg-type]
     return videos
 
 

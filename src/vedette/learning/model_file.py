@@ -79,11 +79,15 @@ def short_fingerprint(path: Path) -> str:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], header: object) -> None:
-    """Replace the file in one step, so that it is never left half written."""
+    contiguous = {name: array.copy() for name, array in tensors.items()}
+    replace_file(path, save(contiguous, {"vedette": json.dumps(header)}))
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """In one step, so that it is never left half written."""
     partial = path.with_name(path.name + ".partial")
     try:
-        contiguous = {name: array.copy() for name, array in tensors.items()}
-        partial.write_bytes(save(contiguous, {"vedette": json.dumps(header)}))
+        partial.write_bytes(content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -76,3 +76,31 @@ def plot_traces(path: Path, traces: Sequence[Trace], columns: int = COLUMNS) -> 
         axes.set_title(trace.title, fontsize=9)
     figure.supxlabel("Score over seconds; red is the labelled event", fontsize=9)
     figure.savefig(path)
+
+
+@plain_text
+def plot_timelines(
+    path: Path,
+    classes: Sequence[str],
+    videos: Sequence[tuple[str, NDArray[np.float64], NDArray[np.float32], list[tuple[int, Span]]]],
+) -> None:
+    """Each video is its title, its steps' edges and chances, and its labelled spans by class."""
+    figure = Figure((11, len(videos) * (0.7 + 0.12 * len(classes)) + 0.4), layout="constrained")
+    for n, (title, edges_s, chances, spans) in enumerate(videos, 1):
+        axes = figure.add_subplot(len(videos), 1, n)
+        extent = edges_s[0], edges_s[-1], len(classes) - 0.5, 0.5
+        axes.imshow(
+            chances.T[1:],
+            "Blues",
+            aspect="auto",
+            vmin=0,
+            vmax=1,
+            extent=extent,
+            interpolation="none",
+        )
+        for action, span in spans:
+            axes.hlines(action, *span, color="tab:red", linewidth=1.5)
+        axes.set_yticks(range(1, len(classes)), classes[1:], fontsize=7)
+        axes.set_title(title, fontsize=9)
+    figure.supxlabel("Chance of each action over seconds; red is the label", fontsize=9)
+    figure.savefig(path)

@@ -21,7 +21,7 @@ def part_of(videos: Sequence[LabelledVideo], name: str) -> list[LabelledVideo]:
 def train_and_test(videos: Sequence[LabelledVideo]) -> tuple[Split, str]:
     """Videos to train and to test on, and how they were chosen."""
     if any(video.part for video in videos):
-        return (part_of(videos, "train"), part_of(videos, "test")), "train/ and test/"
+        return (part_of(videos, "train"), part_of(videos, "test")), "the data's own split"
     first, second = halves(videos)
     if not first or not second:
         raise UsageError("there are too few sources to split; add videos, or train/ and test/")

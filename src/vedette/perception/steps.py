@@ -42,3 +42,8 @@ def pool_steps(moments: Moments, steps: NDArray[np.intp], count: int) -> NDArray
                 pooled[:, column], rows, motion_evidence(moments.facts[name]) * MOTION_SCALE
             )
     return pooled
+
+
+def pool_past_steps(moments: Moments, ends: NDArray[np.intp], count: int) -> NDArray[np.float32]:
+    """With nothing from the future: a moment counts in the row that it `ends` in, and the next."""
+    return pool_steps(moments, np.stack([ends, ends + 1], axis=1), count + 1)[:count]

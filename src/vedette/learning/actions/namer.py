@@ -1,5 +1,6 @@
 """Run an action model: the one code path of `eval`, `predict` and `scan`."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -19,6 +20,7 @@ from vedette.methods.actions.streams import STREAMS, fixed_crops, frame_side
 from vedette.perception.clip import Clip
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.runtime import Network, best_precision
+from vedette.video.picture import Picture
 
 SNIPPETS, QUICK_SNIPPETS = 25, 5
 CHUNK_FRAMES = 6
@@ -66,18 +68,15 @@ class Namer:
         outputs = self._run(name, frames, starts, ten=not self._quick)
         return np.asarray(np.average(outputs[:, : len(self.info.classes)], axis=0, weights=repeats))
 
-    def chunk_features(self, clip: Clip) -> NDArray[np.float32]:
-        """A row for every six frames: the pooled features of each network stream, side by side.
-
-        RGB takes a chunk's centre frame and the others all of it, so none looks beyond it.
-        """
-        firsts = np.arange(0, len(clip.pictures) - CHUNK_FRAMES + 1, CHUNK_FRAMES)
+    def chunk_features(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
+        """Each network stream's pooled features of up to six frames; RGB takes the centre one."""
+        clip = Clip([*pictures, *[pictures[-1]] * CHUNK_FRAMES][:CHUNK_FRAMES], self.fps)
         parts = [
-            self._run(name, self._input(clip, name), firsts + (name == "rgb") * 3, ten=False)
+            self._run(name, self._input(clip, name), np.array([(name == "rgb") * 3]), ten=False)
             for name in self.trust
             if name in STREAMS
         ]
-        return np.hstack([part[:, len(self.info.classes) :] for part in parts])
+        return np.hstack([part[0, len(self.info.classes) :] for part in parts])
 
     def _input(self, clip: Clip, name: str) -> NDArray[np.uint8]:
         return clip.input_of(name, frame_side(self.settings["size"]), self.settings["flow"])

@@ -16,7 +16,14 @@ from vedette.learning.model_file import ModelInfo, Settings, Tensors, Trained, s
 from vedette.learning.run import Run
 from vedette.learning.settings import choose_method, choose_settings
 from vedette.learning.splits import folds
-from vedette.methods.actions.linear import Array, choose_trust, fit_linear, linear_logits
+from vedette.methods.actions.linear import (
+    Array,
+    choose_trust,
+    fit_linear,
+    is_clear_gain,
+    linear_logits,
+    share_right,
+)
 from vedette.perception.encoder import EXTRACTOR
 from vedette.video.frames import duration_s
 
@@ -99,15 +106,23 @@ class _Trainer:
 
 
 def _validate(trainer: _Trainer, names: list[str]) -> tuple[dict[str, float], dict[str, float]]:
-    """Each stream's weight and accuracy, by a trial without a third of the sources."""
+    """Each stream's weight and accuracy, by a trial without a third of the sources.
+
+    The encoder is the quickest and travels best, so it stands alone unless it is clearly beaten.
+    """
     held = {video.source for video in folds(trainer.videos, FOLDS)[1][1]}
     if not (is_held := np.array([video.source in held for video in trainer.videos])).any():
         return {}, {}
-    logits, labels = (
-        {n: trainer.held_out_logits(n, is_held) for n in names},
-        trainer.labels[is_held],
-    )
-    accuracy = {
-        name: float((each.argmax(axis=1) == labels).mean()) for name, each in logits.items()
-    }
-    return choose_trust(logits, labels), accuracy
+    labels = trainer.labels[is_held]
+    logits: dict[str, Array] = {}
+    accuracy: dict[str, float] = {}
+    encoder_alone = {name: float(name == "encoder") for name in names}
+    for name in sorted(names, key=lambda name: name != "encoder"):
+        logits[name] = trainer.held_out_logits(name, is_held)
+        accuracy[name] = share_right(logits[name], labels)
+        if not is_clear_gain(accuracy.get("encoder", -1), 1.0, len(labels)):
+            return encoder_alone, accuracy
+    trust = choose_trust(logits, labels)
+    together = share_right(np.tensordot(list(trust.values()), list(logits.values()), 1), labels)
+    is_better = is_clear_gain(accuracy.get("encoder", -1), together, len(labels))
+    return trust if is_better else encoder_alone, accuracy

@@ -43,12 +43,21 @@ def linear_logits(features: Array, weights: Array) -> Array:
     return np.asarray(features @ weights[:-1] + weights[-1])
 
 
+def share_right(logits: Array, labels: NDArray[np.intp]) -> float:
+    return float(np.mean(logits.argmax(axis=1) == labels))
+
+
+def is_clear_gain(before: float, after: float, count: int) -> bool:
+    """Whether an accuracy on `count` clips rose by more than its standard error can be."""
+    return bool(after - before > 0.5 / count**0.5)
+
+
 def choose_trust(held_out: Mapping[str, Array], labels: NDArray[np.intp]) -> dict[str, float]:
     """The weights of each stream's logits under which held-out clips are likeliest.
 
     A few sources cannot tell close streams apart, so one that is nearly the best is never dropped.
     """
-    accuracies = [np.mean(logits.argmax(axis=1) == labels) for logits in held_out.values()]
+    accuracies = [share_right(logits, labels) for logits in held_out.values()]
     levels = [TRUST_LEVELS[int(each >= max(accuracies) - NEARLY_BEST) :] for each in accuracies]
 
     def loss(trust: tuple[float, ...]) -> float:

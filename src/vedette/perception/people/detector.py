@@ -27,6 +27,7 @@ MIN_SCORE = 0.3
 MAX_OVERLAP = 0.65
 EDGE = 0.01
 
+Size = tuple[int, int]
 Label = Literal["person", "vehicle"]
 LABELS: tuple[Label, ...] = ("person", "vehicle")
 
@@ -38,14 +39,16 @@ class Detection:
     box: Box
 
 
-def detector_input(picture: Picture, view: Box) -> tuple[Pixels, tuple[float, float]]:
+def detector_input(
+    picture: Picture, view: Box, size: Size = (WIDTH, HEIGHT)
+) -> tuple[Pixels, tuple[float, float]]:
     """The network's input, and the shares of its width and height that the view fills."""
-    shape = picture.aspect * view.width / view.height * HEIGHT / WIDTH
-    width = max(1, round(WIDTH * min(1, shape * MAX_STRETCH)))
-    height = max(1, round(HEIGHT * min(1, MAX_STRETCH / shape)))
-    pixels = np.full((HEIGHT, WIDTH, 3), 115, np.uint8)
+    shape = picture.aspect * view.width / view.height * size[1] / size[0]
+    width = max(1, round(size[0] * min(1, shape * MAX_STRETCH)))
+    height = max(1, round(size[1] * min(1, MAX_STRETCH / shape)))
+    pixels = np.full((size[1], size[0], 3), 115, np.uint8)
     pixels[:height, :width] = brighten(picture.crop(view, width, height))
-    return pixels, (width / WIDTH, height / HEIGHT)
+    return pixels, (width / size[0], height / size[1])
 
 
 @dataclass(frozen=True)
@@ -80,27 +83,33 @@ class PendingDetections:
 class Detector:
     """`model` is a hub name or a folder. The network loads on first use."""
 
-    def __init__(self, model: str | None = None, precision: Precision | None = None) -> None:
+    def __init__(
+        self,
+        model: str | None = None,
+        precision: Precision | None = None,
+        size: Size = (WIDTH, HEIGHT),
+    ) -> None:
+        self._size = size
         self.model = choose_model(model, DETR)
         # Only DETR's activation ranges have been measured.
         self._precision = (precision or best_precision()) if self.model == DETR else "float"
 
     def submit(self, picture: Picture, view: Box) -> PendingDetections:
-        pixels, filled = detector_input(picture, view)
+        pixels, filled = detector_input(picture, view, self._size)
         return PendingDetections(self.load().submit(pixels), view, filled)
 
     def load(self) -> Network:
-        return _load(self.model, self._precision)
+        return _load(self.model, self._precision, self._size)
 
 
 @cache
-def _load(model: Pretrained, precision: Precision) -> Network:
+def _load(model: Pretrained, precision: Precision, size: Size) -> Network:
     source = model.identity().encode() + (RANGES_FILE.read_bytes() if precision == "int8" else b"")
-    name = f"detector-v1-{WIDTH}x{HEIGHT}-{precision}-{hashlib.sha256(source).hexdigest()[:8]}"
-    return Network(name, partial(_build, model, precision))
+    name = f"detector-v1-{size[0]}x{size[1]}-{precision}-{hashlib.sha256(source).hexdigest()[:8]}"
+    return Network(name, partial(_build, model, precision, size))
 
 
-def _build(model: Pretrained, precision: Precision) -> tuple[Any, list[NDArray[Any]]]:
+def _build(model: Pretrained, precision: Precision, size: Size) -> tuple[Any, list[NDArray[Any]]]:
     from safetensors.torch import load_file
 
     from vedette.perception.networks.detr import PeopleAndVehicles
@@ -109,4 +118,4 @@ def _build(model: Pretrained, precision: Precision) -> tuple[Any, list[NDArray[A
     network = PeopleAndVehicles(model.folder())
     if precision == "int8":
         use_int8(network, load_file(RANGES_FILE))
-    return network, [np.zeros((HEIGHT, WIDTH, 3), np.uint8)]
+    return network, [np.zeros((size[1], size[0], 3), np.uint8)]

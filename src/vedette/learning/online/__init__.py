@@ -1,0 +1,1 @@
+"""Data sets, training and streaming for online action detection."""

@@ -1,0 +1,1 @@
+"""Networks that say what is happening now, from the past alone."""
