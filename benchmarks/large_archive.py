@@ -25,6 +25,7 @@ from vedette.analysis.inventory import reading_key
 from vedette.analysis.stills import as_bytes
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import open_archive
+from vedette.perception.cues import unknown_cues
 from vedette.perception.moments import Moments
 from vedette.perception.people.descriptor import OUTFIT
 from vedette.perception.people.tracks import Crop, TrackUpdate
@@ -65,7 +66,10 @@ def add_burst(store, recording_id, start_s, real, stills, people, random) -> Non
     facts["start_s"] = start_s + np.arange(BURST_MOMENTS)
     facts["end_s"] = facts["start_s"] + 2
     vectors = real.vectors[first : first + BURST_MOMENTS] * random.uniform(0.97, 1.03, 512)
-    moments, still = Moments(facts, vectors.astype(np.float16)), stills[first % len(stills)]
+    moments, still = (
+        Moments(facts, vectors.astype(np.float16), unknown_cues(len(facts))),
+        stills[first % len(stills)],
+    )
     store.moments.add(recording_id, moments, [still.jpeg[:300]] * BURST_MOMENTS)
     still = replace(still, id=None, recording_id=recording_id, jpeg=still.jpeg[:300])
     for rows in np.array_split(np.arange(BURST_MOMENTS), 6):

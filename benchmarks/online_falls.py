@@ -33,9 +33,8 @@ def main() -> None:
             settings = {"features": sys.argv[2], "streams": streams} if streams else {}
             found = vedette.evaluate_online(root, seeds=3, settings=settings)
             delay = "-" if found.delay_s is None else f"{found.delay_s:.1f} s"
-            print(
-                f"| {title} | {found.map:.3f} ± {found.spread['map']:.3f} | {found.detected:.0%} | {delay} |"
-            )
+            score = f"{found.map:.3f} ± {found.spread['map']:.3f}"
+            print(f"| {title} | {score} | {found.detected:.0%} | {delay} |", flush=True)
 
 
 if __name__ == "__main__":

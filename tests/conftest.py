@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -55,11 +56,19 @@ def ucf_crime(tool, tmp_path_factory):
 @pytest.fixture(scope="session")
 def site_master(data, tmp_path_factory):
     """Real footage under four cameras, scanned once: people, a fall, a fight and a bad file."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "site"
+    with FileLock(f"{root}.lock"):  # Workers share it.
+        if not (root / "done").exists():
+            _make_site(data, root)
+    return root
+
+
+def _make_site(data, root):
     from media import ffmpeg
 
     import vedette
 
-    root = tmp_path_factory.mktemp("site")
     square = ["-i", data / "pets09/s2l1.mp4", "-t", 3, "-crf", 18]
     other_light = ["-vf", "hflip,eq=brightness=0.1:gamma_r=1.3"]
     for name, arguments in {
@@ -73,7 +82,7 @@ def site_master(data, tmp_path_factory):
         ffmpeg(*arguments, root / "footage" / name)
     (root / "footage/shop/20240309_160000.mp4").write_text("not a video")
     vedette.scan(root / "footage", archive=root / "archive", zone="UTC")
-    return root
+    (root / "done").touch()
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ from vedette.perception.encoder import XCLIP, ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.motion import measure_motion
 from vedette.perception.networks.xclip import VideoTower, load_xclip
-from vedette.perception.pipeline import analyse
+from vedette.perception.pipeline import Senses, analyse
 from vedette.perception.text import embed_sentences
 from vedette.perception.timeline import Job
 from vedette.video.recording import Recording
 
 
 def vectors(paths, precision=None):
-    results = analyse([Job(path) for path in paths], ClipEncoder(precision))
+    results = analyse([Job(path) for path in paths], Senses(ClipEncoder(precision)))
     return Moments.join([result.moments for result in results]).vectors.astype(np.float32)
 
 
@@ -65,7 +65,7 @@ def motion_along(tmp_path, offsets):
     for frame, (right, down) in zip(frames, offsets, strict=True):
         frame[30 + down : 80 + down, 90 + right : 140 + right] = figure
     with Recording(write_video(tmp_path / "a.mp4", frames)) as recording:
-        return measure_motion(list(recording.pictures()), Box(70 / 320, 0, 250 / 320, 1))
+        return measure_motion(list(recording.pictures()), Box(70 / 320, 0, 250 / 320, 1)).motion
 
 
 def test_motion_tells_walking_from_dropping_and_from_shaking(tmp_path):

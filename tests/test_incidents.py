@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 from media import scene, write_video
 
 import vedette
-from vedette.analysis.runs import MAX_PAUSE_S, find_runs
+from vedette.analysis.kinds import PAUSE_S
+from vedette.analysis.runs import find_runs
+from vedette.perception.cues import who_is_there
 from vedette.perception.moments import FACTS
+from vedette.perception.people.detector import Detection
 
 
 @pytest.fixture(scope="module")
@@ -122,8 +125,44 @@ def test_runs_partition_moments_by_time_and_place(drawn):
     assert sorted(moment for run in runs for moment in run) == list(range(len(facts)))
     for run in runs:
         assert len({drawn[moment][1] for moment in run}) == 1
-        assert (np.diff(facts["start_s"][run]) <= 2 + MAX_PAUSE_S).all()
+        assert (np.diff(facts["start_s"][run]) <= 2 + PAUSE_S).all()
     for a, (time_a, side_a) in enumerate(drawn):
         for b, (time_b, side_b) in enumerate(drawn):
-            if side_a == side_b and abs(time_a - time_b) <= 2 + MAX_PAUSE_S:
+            if side_a == side_b and abs(time_a - time_b) <= 2 + PAUSE_S:
                 assert run_of[a] == run_of[b]
+
+
+def person(left, top, right, bottom):
+    return Detection("person", 0.99, vedette.Box(left, top, right, bottom))
+
+
+STANDING, LYING, FEET = (
+    person(0.4, 0.2, 0.5, 0.8),
+    person(0.3, 0.7, 0.8, 0.85),
+    person(0.4, 0.1, 0.5, 0.3),
+)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "expected"),
+    [
+        ([STANDING], [LYING], {"person": 0.99, "upright": 0, "two_people": 0}),
+        ([STANDING], [], {"person": 0.99, "upright": 0}),
+        ([STANDING], [STANDING], {"upright": 1}),
+        ([FEET], [], {"person": 0}),
+        (
+            [STANDING, person(0.55, 0.2, 0.65, 0.8)],
+            [STANDING, LYING],
+            {"upright": 0, "two_people": 0.99},
+        ),
+    ],
+)
+def test_who_is_there(first, last, expected):
+    box = vedette.Box(0.1, 0.1, 0.9, 0.9)
+    assert who_is_there(box, box, [first, last], 1).items() >= expected.items()
+
+
+def test_a_kind_that_is_only_ranked_alerts_once_it_is_given_a_threshold(tmp_path):
+    assert not kinds_from(tmp_path, "")["crash"].alerts
+    assert kinds_from(tmp_path, "[crash]\nthreshold = 0.8")["crash"].alerts
+    assert not kinds_from(tmp_path, "[crash]\nthreshold = 0.8\nalerts = false")["crash"].alerts

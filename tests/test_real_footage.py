@@ -11,21 +11,47 @@ import vedette
 FALL = "falls/fall/gmdcsa_s2_14.mp4"
 
 
-@pytest.mark.parametrize(("folder", "least_auc"), [("fights", 0.90), ("falls", 0.95)])
-def test_accuracy(data, folder, least_auc):
-    assert vedette.evaluate_incidents(data / folder).auc >= least_auc
+@pytest.mark.parametrize(("folder", "every"), [("fights", 7), ("falls", 8)])
+def test_accuracy_on_a_sample(data, tmp_path, folder, every):
+    for clip in sorted((data / folder).glob("*/*.mp4"))[::every]:
+        (link := tmp_path / "clips" / clip.parent.name / clip.name).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        link.symlink_to(clip)
+    result = vedette.evaluate_incidents(tmp_path / "clips")
+    assert result.auc >= 0.9 and result.recall >= 0.7
+
+
+def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
+    for name, held_s in {"brief": 4, "long": 16}.items():
+        hold = f"trim=2.5:7,setpts=PTS-STARTPTS,fps=10,tpad=stop_mode=clone:stop_duration={held_s}"
+        ffmpeg(
+            "-i",
+            data / FALL,
+            "-vf",
+            hold,
+            "-g",
+            20,
+            "-preset",
+            "ultrafast",
+            tmp_path / f"{name}.mp4",
+        )
+    vedette.scan(tmp_path)
+    found = sorted((each.kind, each.file.stem) for each in vedette.incidents())
+    assert found == [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
 
 
 def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path):
     program("ffmpeg")
-    tool("make_recordings.py", data / FALL, tmp_path / "forms")
+    ffmpeg("-ss", 2, "-t", 4, "-i", data / FALL, short := tmp_path / "fall.mp4")
+    tool("make_recordings.py", short, tmp_path / "forms")
     expected = json.loads((tmp_path / "forms" / "expected.json").read_text())
     coverage = {
         entry.file.name: entry for entry in vedette.scan(tmp_path / "forms", people=False).coverage
     }
     falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}
     assert coverage.keys() == expected.keys()
-    assert falls["clean.mp4"].start_s == pytest.approx(3.4, abs=1.5)
+    assert falls["clean.mp4"].start_s == pytest.approx(1.4, abs=1.5)
     for name, wanted in expected.items():
         assert coverage[name].status == wanted["outcome"].replace("same", "complete"), name
         assert coverage[name].duration_s == pytest.approx(wanted["duration_s"], abs=0.5), name

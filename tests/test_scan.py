@@ -49,7 +49,7 @@ def footage(tmp_path):
 def long_file(tmp_path_factory):
     """A file that takes several saves to scan, and what one whole scan of it stores."""
     folder = tmp_path_factory.mktemp("long")
-    video = write_video(folder / "a.mp4", scene(150, [(3, 70), (80, 140)]))
+    video = write_video(folder / "a.mp4", scene(70, [(3, 30), (40, 64)]))
     scan(video, archive=folder / "archive")
     return video, stored(folder / "archive")
 
@@ -150,7 +150,7 @@ def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):
             time.sleep(0.05)
         process.kill()
     (entry,) = vedette.coverage()
-    if entry.duration_s < 150:  # On a fast machine, the first save is also the last.
+    if entry.duration_s < 70:  # On a fast machine, the first save is also the last.
         assert entry.status == "partial" and "not scanned yet" in entry.reason
     assert scan(video).coverage[0].status == "complete"
     assert stored() == whole
@@ -159,7 +159,7 @@ def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):
 def test_a_scan_resumes_after_the_disk_was_full(long_file):
     def small_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (250_000, 250_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
     video, whole = long_file
     failed = run("scan", "--no-people", video, preexec_fn=small_disk)

@@ -1,5 +1,6 @@
 """The page, in a real browser."""
 
+import time
 import zipfile
 
 import pytest
@@ -9,6 +10,10 @@ from playwright.sync_api import expect, sync_playwright
 from served import serving
 
 import vedette
+from vedette.analysis.watch_status import save_status
+from vedette.archive.store import open_archive
+from vedette.live.dispatch import Dispatcher
+from vedette.live.messages import make_alert
 
 expect.set_options(timeout=30_000)
 IS_PLAYING = "video => video.readyState > 2 && video.played.length > 0"
@@ -164,3 +169,53 @@ def test_empty_failed_and_logged_out_states_explain_themselves(archive, visit):
         click(page, "Log in")
         expect(page.locator("#app")).to_be_visible()
     expect(page.locator("#problem")).to_contain_text("does not answer")
+
+
+def test_live_alerts_health_and_zones(site, archive, visit):
+    (fall,) = vedette.incidents(kind="fall", camera="ward")
+    facts = {
+        name: getattr(fall, name)
+        for name in ("box", "file", "recording", "start_s", "end_s", "peak_s")
+    }
+    with open_archive(archive) as store:
+        alert = make_alert(
+            store.cameras()["ward"],
+            "fall",
+            0,
+            1,
+            False,
+            fall.thumbnail.read_bytes(),
+            thumbnail="a1.jpg",
+            id="a1",
+            **facts,
+        )
+    ward = vedette.CameraStatus(
+        "ward", "down", "<b>gone</b>", False, {"fall": 0.5}, None, 0, 0, 0, 0
+    )
+    with serving() as server:
+        page = visit(server)
+        page.get_by_role("link", name="Live", exact=True).click()
+        expect(page.locator("#live")).to_contain_text("No alerts")
+        Dispatcher(archive, [], None).raise_alert(alert)
+        save_status(archive, vedette.WatchStatus(True, time.time() + 600, [ward], 0, []))
+        expect(page.locator("#blind")).to_contain_text("ward is down")
+        expect(page.locator(".tile")).to_contain_text("<b>gone</b>")
+        page.locator("#live .card img").click()
+        wait_for_video(page)
+        page.screenshot(path="/tmp/w/live.png")
+        click(page, "Acknowledge")
+        expect(page.locator("#live .card button")).to_have_count(0)
+        assert vedette.alerts()[0].acknowledged
+
+        page.get_by_role("link", name="Cameras", exact=True).click()
+        page.get_by_role("button", name="Zones…").last.click()
+        expect(page.locator(".effect")).to_contain_text("had 1 alert. With these zones: 1")
+        size = (sheet := page.locator(".drawing svg")).bounding_box()
+        for x, y in ((0.01, 0.1), (0.99, 0.1), (0.99, 0.99), (0.01, 0.99)):
+            sheet.click(position={"x": x * size["width"], "y": y * size["height"]})
+        click(page, "Close zone")
+        expect(page.locator("dialog .badge")).to_have_text("lost")
+        page.screenshot(path="/tmp/w/zones.png")
+        page.locator("dialog").get_by_role("button", name="Save").click()
+        expect(page.locator("#toast")).to_contain_text("Saved")
+    assert not vedette.incidents(camera="ward")

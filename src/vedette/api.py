@@ -1,5 +1,6 @@
 """The public names. Use them as `vedette.scan`, and so on."""
 
+from vedette.analysis.alerts import Alert, acknowledge, alerts
 from vedette.analysis.cameras import cameras, set_camera
 from vedette.analysis.coverage import Coverage, coverage
 from vedette.analysis.evaluate_actions import ActionEvaluation, evaluate_actions
@@ -24,19 +25,25 @@ from vedette.analysis.tracking import TrackingEvaluation, evaluate_tracking, exp
 from vedette.analysis.train import train
 from vedette.analysis.unusual import cameras_warming_up
 from vedette.analysis.verdicts import Mark, judge, mark, marks, unmark
+from vedette.analysis.watch_status import CameraStatus, WatchStatus, watch_status
+from vedette.analysis.zones import ZoneTrial, set_zones, try_zones
 from vedette.archive.records import Camera
 from vedette.boxes import Box
 from vedette.errors import UsageError, VedetteError
 from vedette.learning.model_file import ModelInfo
 from vedette.learning.online.stream import OnlineStep, OnlineStream
+from vedette.live.watch import send_test_alert, watch
 from vedette.progress import Progress
 from vedette.spans import Gap
+from vedette.zones import Zone
 
 __all__ = [
     "ActionEvaluation",
+    "Alert",
     "AnomalyEvaluation",
     "Box",
     "Camera",
+    "CameraStatus",
     "Coverage",
     "ForgetReport",
     "Gap",
@@ -61,7 +68,12 @@ __all__ = [
     "UsageError",
     "VedetteError",
     "VideoPrediction",
+    "WatchStatus",
+    "Zone",
+    "ZoneTrial",
+    "acknowledge",
     "add_model",
+    "alerts",
     "cameras",
     "cameras_warming_up",
     "coverage",
@@ -88,8 +100,13 @@ __all__ = [
     "routes",
     "scan",
     "search",
+    "send_test_alert",
     "set_camera",
     "set_route",
+    "set_zones",
     "train",
+    "try_zones",
     "unmark",
+    "watch",
+    "watch_status",
 ]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vedette.analysis.kinds import Kind
 from vedette.analysis.models import Model, models
-from vedette.analysis.namers import NAMERS
+from vedette.analysis.namers import NAMERS, name_moments
 from vedette.analysis.playback import open_footage
 from vedette.analysis.timelines import timelines
 from vedette.archive.store import Archive
@@ -83,5 +83,7 @@ def _name_waiting(
                 since_s = min(first, default=np.inf) - namer.warm_up_s
                 for block_id, moments in list(store.moments.blocks(record.id, since_s)):
                     if block_id in wanted or namer.warm_up_s:
-                        store.actions.add(block_id, digest, namer(moments, pictures)[:, columns])
+                        store.actions.add(
+                            block_id, digest, name_moments(namer, moments, pictures)[:, columns]
+                        )
             namer.next_file(record.scanned_s)

@@ -43,10 +43,7 @@ def set_camera(
     _check_range("fps", fps or None, 0.01, 240)
     with open_archive(archive) as store, store.transaction():
         known = store.cameras()
-        first, *others = matching_cameras(name, known)
-        if others and name not in known:
-            raise UsageError(f"{name!r} could be any of {', '.join([first, *others])}")
-        camera = known.get(name) or known[first]
+        camera = one_camera(name, known)
         camera = replace(
             camera,
             zone=camera.zone if zone is None else find_zone(zone),
@@ -100,6 +97,13 @@ def matching_cameras(name: str, known: Iterable[str]) -> list[str]:
     if not found:
         raise UsageError(f"no camera is called {name!r}; there are: {', '.join(known) or 'none'}")
     return found
+
+
+def one_camera(name: str, known: Mapping[str, Camera]) -> Camera:
+    first, *others = matching_cameras(name, known)
+    if others:
+        raise UsageError(f"{name!r} could be any of {', '.join([first, *others])}")
+    return known[first]
 
 
 def in_time_order(

@@ -14,19 +14,21 @@ from vedette.boxes import Box
 
 # Below a kind's threshold, what scores at least this is still worth listing for review.
 REVIEW_SCORE = 0.35
+NEVER = 2.0
 
 
 def find_candidates(timeline: ScoredTimeline, kinds: list[Kind]) -> Iterator[Candidate]:
     for column, kind in enumerate(kinds):
-        for run in _runs(timeline, column, kind.threshold):
+        for run in _runs(timeline, column, kind):
             yield _describe(timeline, column, kind, run)
 
 
-def _runs(timeline: ScoredTimeline, column: int, threshold: float) -> Iterator[list[int]]:
+def _runs(timeline: ScoredTimeline, column: int, kind: Kind) -> Iterator[list[int]]:
     facts, scores = timeline.facts, timeline.scores[:, column]
-    alerts = find_alerts(facts, scores, threshold)
+    threshold = kind.threshold
+    alerts = find_alerts(facts, scores, threshold, kind.pause_s)
     # A run that holds an alert is the same event, already listed.
-    weak = find_runs(facts, np.flatnonzero(scores >= min(REVIEW_SCORE, threshold)))
+    weak = find_runs(facts, np.flatnonzero(scores >= min(REVIEW_SCORE, threshold)), kind.pause_s)
     runs = alerts + [run for run in weak if scores[run].max() < threshold]
     yield from runs
     starts_in = np.searchsorted(timeline.offsets_s[1:], facts["start_s"], side="right")
@@ -64,7 +66,7 @@ def _describe(timeline: ScoredTimeline, column: int, kind: Kind, run: list[int])
         kind=kind.name,
         model=kind.model,
         measured=kind.measured,
-        threshold=kind.threshold,
+        threshold=kind.threshold if kind.alerts else NEVER,
         camera=timeline.camera.name,
         recording_id=record.id,
         later_recording_ids=json.dumps(
@@ -83,5 +85,5 @@ def _describe(timeline: ScoredTimeline, column: int, kind: Kind, run: list[int])
         row=row,
         own_score=score,
         score=score,
-        alert=score >= kind.threshold,
+        alert=kind.alerts and score >= kind.threshold,
     )

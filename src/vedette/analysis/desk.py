@@ -17,12 +17,13 @@ from vedette.analysis.scorers import Scorers
 from vedette.analysis.search import query_vectors
 from vedette.analysis.search_index import SearchIndex
 from vedette.analysis.selection import Selection
+from vedette.analysis.watch_status import watch_status
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import VedetteError
 from vedette.progress import Progress
 
 POLL_S = 1.0
-# While a scan writes, catching up takes no more than this share of the time.
+# While a scan or a watch writes, catching up takes no more than this share of the time.
 BUSY_SHARE = 0.1
 
 
@@ -100,7 +101,9 @@ class Desk:
                 if is_asked or state != seen:
                     self._catch_up(store, is_first=seen is None)
                     seen = state
-                busy_s = (time.monotonic() - started) / BUSY_SHARE if self.is_scanning else 0
+                status = watch_status(archive=self.archive)
+                is_busy = self.is_scanning or (status and status.running)
+                busy_s = (time.monotonic() - started) / BUSY_SHARE if is_busy else 0
                 rest_s = min(max(POLL_S, busy_s), 60)
 
     def _settings_times(self) -> list[int]:

@@ -5,17 +5,19 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from vedette.analysis.kinds import Kind, described_kinds, load_kinds
 from vedette.analysis.runs import find_alerts
 from vedette.analysis.scoring import PromptScorer
+from vedette.analysis.senses import default_senses
 from vedette.archive.store import PathLike
 from vedette.errors import UsageError
 from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
 from vedette.learning.metrics import auc_interval, roc_auc
 from vedette.learning.report import start_report
-from vedette.perception.encoder import ClipEncoder
-from vedette.perception.pipeline import analyse_clips
-from vedette.perception.runtime import Precision
+from vedette.perception.pipeline import Senses, analyse_clips
+from vedette.perception.runtime import Precision, best_precision
 from vedette.progress import OnProgress, Progress, no_progress
 
 
@@ -59,6 +61,7 @@ def evaluate_incidents(
     *,
     kinds_file: PathLike | None = None,
     gate: bool = True,
+    people: bool = True,
     precision: Precision | None = None,
     out: PathLike | None = None,
     on_progress: OnProgress = no_progress,
@@ -75,8 +78,8 @@ def evaluate_incidents(
             f"no kind is called {min(unknown)!r}; name the folders normal, "
             f"{', '.join(kind.name for kind in kinds)}, or describe the kind with --kinds"
         )
-    encoder = ClipEncoder(precision)
-    clips = list(_score_clips(videos, kinds, encoder, gate, on_progress))
+    senses = default_senses(precision, people=people)
+    clips = list(_score_clips(videos, kinds, senses, gate, on_progress))
     by_kind = {k.name: _evaluate_kind(k, clips) for k in kinds if k.name in labels or not labels}
     normal_s = sum(clip.duration_s for clip in clips if clip.label == NORMAL)
     aucs = [kind.auc for kind in by_kind.values() if kind.auc is not None]
@@ -89,7 +92,8 @@ def evaluate_incidents(
             f"{len(clips)} clips from {len({clip.source for clip in clips})} sources, each its own "
             "camera and scored by its best moment; each kind against normal; recall and false "
             "alarms at the kind's threshold; intervals by bootstrap over sources; "
-            f"{encoder.precision} encoder, activity gate {'on' if gate else 'off'}"
+            f"{precision or best_precision()} encoder, {'with' if people else 'without'} people, "
+            f"activity gate {'on' if gate else 'off'}"
         ),
         auc=fmean(aucs) if aucs else None,
         recall=fmean(recalls) if recalls else None,
@@ -103,18 +107,20 @@ def evaluate_incidents(
 def _score_clips(
     videos: Sequence[LabelledVideo],
     kinds: Sequence[Kind],
-    encoder: ClipEncoder,
+    senses: Senses,
     gate: bool,
     on_progress: OnProgress,
 ) -> Iterator[ClipResult]:
     scorer = PromptScorer(kinds)
-    analysed = analyse_clips([video.path for video in videos], encoder, gate)
+    analysed = analyse_clips([video.path for video in videos], senses, gate)
     for done, (video, (moments, duration_s)) in enumerate(zip(videos, analysed, strict=True)):
         on_progress(Progress(video.path.name, done, len(videos)))
         scores, alerts = {}, {}
         for kind, column in zip(kinds, scorer(moments).T, strict=True):
-            scores[kind.name] = float(column.max(initial=0))
-            alerts[kind.name] = len(find_alerts(moments.facts, column, kind.threshold))
+            scores[kind.name] = float(np.nan_to_num(column).max(initial=0))
+            alerts[kind.name] = kind.alerts * len(
+                find_alerts(moments.facts, column, kind.threshold, kind.pause_s)
+            )
         yield ClipResult(video.path, video.label, video.source, duration_s, scores, alerts)
 
 

@@ -1,4 +1,4 @@
-"""Remove what the archive holds about some footage, for good. The footage itself is not touched."""
+"""Remove what the archive holds about some footage, for good. Users' own files are not touched."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from filelock import FileLock
 
+from vedette.analysis.alerts import remove_alert
 from vedette.analysis.people import find_tracks
 from vedette.analysis.periods import When
 from vedette.analysis.selection import Selection
@@ -22,6 +23,7 @@ from vedette.spans import without_span
 # A track found by a later scan is the forgotten one if it mostly lies this much in the same box.
 SAME_PERSON_OVERLAP = 0.6
 FOR_EVER_S = 1e12
+CLIP_REACH_S = 15.0
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,25 @@ def forget(
                 apply_forgetting(store, recording_id)
             for name in {chosen.recording(recording_id).camera for recording_id in recording_ids}:
                 store.candidates.clear(name)
+            for order in orders:
+                _forget_live(store, chosen, order)
             moments, track_count = np.subtract(before, _totals(store)).tolist()
         store.derived("people.safetensors").unlink(missing_ok=True)
         shutil.rmtree(store.folder / "thumbnails", ignore_errors=True)
         store.log_access("forget", camera=camera, since=since, until=until, tracks=list(tracks))
         store.wipe_log()
     return ForgetReport(len(recording_ids), moments, track_count)
+
+
+def _forget_live(store: Archive, chosen: Selection, order: Forgotten) -> None:
+    """The video that `watch` recorded is the archive's own. Each file that shows any of it goes."""
+    record = chosen.recording(order.recording_id)
+    start = float(chosen.unix_times(record.id, 0))
+    first, last = start + order.start_s - CLIP_REACH_S, start + order.end_s + CLIP_REACH_S
+    for alert in store.alerts.between(record.camera, first, last):
+        remove_alert(store, alert)
+    if record.is_live:
+        record.path.unlink(missing_ok=True)
 
 
 def _totals(store: Archive) -> tuple[int, int]:

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from vedette.analysis.cameras import local_zone
-from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.records import LIVE, Camera, StoredRecording
 from vedette.archive.store import Archive
 from vedette.perception.encoder import EXTRACTOR
+from vedette.perception.timeline import Job
 from vedette.video.files import FoundFiles, fingerprint
 from vedette.video.origin import Origin, find_origin, origin_from_path
 
@@ -27,12 +28,19 @@ class ScanSettings:
 
 def reading_key(camera: Camera, gate: bool = True) -> str:
     """What shapes a file's moments. The file is read again when this changes."""
-    return json.dumps([EXTRACTOR, camera.aspect, camera.fps, gate])
+    return json.dumps([EXTRACTOR, camera.aspect, camera.fps, gate, *camera.blackout])
 
 
 def is_read_as_wanted(recording: StoredRecording, camera: Camera, gate: bool = True) -> bool:
     # Decoding everything gives all that the gate would.
-    return recording.read_with in (reading_key(camera, gate), reading_key(camera, gate=False))
+    return recording.read_with in (LIVE, reading_key(camera, gate), reading_key(camera, gate=False))
+
+
+def job_of(record: StoredRecording, camera: Camera) -> Job:
+    start, blackout = record.recorded_start(camera), () if record.is_live else camera.blackout
+    return Job(
+        record.path, camera.name, start, camera.aspect, camera.fps, record.scanned_s, blackout
+    )
 
 
 def _has_people_as_wanted(record: StoredRecording, settings: ScanSettings) -> bool:

@@ -1,6 +1,5 @@
 """Kinds of incident, described in plain words: the built-in ones and the user's own."""
 
-import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,15 +9,20 @@ from typing import Any, Literal, get_args
 
 from vedette.archive.store import PathLike, archive_folder
 from vedette.errors import UsageError
-from vedette.learning.tables import label_name, read_text
+from vedette.learning.tables import label_name, read_toml
 
-MotionCue = Literal["any", "erratic", "downward"]
+MotionCue = Literal["any", "erratic", "downward", "struggling", "stopping"]
+Need = Literal["nothing", "two_people", "two_vehicles", "going_down", "stillness"]
 
 BUILT_IN = Path(__file__).with_name("kinds.toml")
 UNUSUAL = "unusual"
-MEASURED = ("fight", "fall", "crash")
+MEASURED = ("fight", "fall", "crash", "person_down")
 DEFAULT_THRESHOLD = 0.6
-KEYS = ("looks_like", "unlike", "motion", "threshold", "enabled")
+KEYS = ("looks_like", "unlike", "motion", "needs", "threshold", "alerts", "enabled")
+# These leave a kind what it is.
+TUNING_KEYS = {"threshold", "alerts", "enabled"}
+# A fight can score low for a window or two, and someone who is down is looked at only now and then.
+PAUSE_S, STILL_PAUSE_S = 2.0, 60.0
 MAX_FILE_BYTES, MAX_SENTENCES, MAX_SENTENCE_LENGTH = 200_000, 1000, 300
 
 TEMPLATE = """\
@@ -47,6 +51,13 @@ class Kind:
     threshold: float
     measured: bool
     model: str | None = None  # The trained model that scores it, if it is not described in words.
+    needs: Need = "nothing"
+    alerts: bool = True  # Otherwise it is only ranked for review.
+
+    @property
+    def pause_s(self) -> float:
+        """Moments that are no further apart are one incident."""
+        return STILL_PAUSE_S if self.needs == "stillness" else PAUSE_S
 
 
 def kinds(*, archive: PathLike | None = None, kinds_file: PathLike | None = None) -> list[Kind]:
@@ -85,7 +96,7 @@ def load_kinds(user_file: Path | None = None) -> list[Kind]:
                 f"or the name of a built-in kind: {', '.join(tables)}"
             )
         if table.get("enabled", True):
-            is_described_anew = bool(own.get(name, {}).keys() - {"threshold", "enabled"})
+            is_described_anew = bool(own.get(name, {}).keys() - TUNING_KEYS)
             kind = Kind(
                 name=name,
                 looks_like=table["looks_like"],
@@ -95,19 +106,18 @@ def load_kinds(user_file: Path | None = None) -> list[Kind]:
                 motion=table.get("motion", "any"),
                 threshold=table.get("threshold", DEFAULT_THRESHOLD),
                 measured=name in MEASURED and not is_described_anew,
+                needs=table.get("needs", "nothing"),
+                # Whoever sets a threshold wants to hear of it.
+                alerts=own.get(name, {}).get(
+                    "alerts", table.get("alerts", True) or "threshold" in own.get(name, {})
+                ),
             )
             found.append(kind)
     return found
 
 
 def _read(path: Path) -> dict[str, dict[str, Any]]:
-    try:
-        document = tomllib.loads(read_text(path, MAX_FILE_BYTES))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(
-            f'{path} is not valid TOML: {error}. Text goes in straight "quotes", and decimals '
-            "have a point."
-        ) from error
+    document = read_toml(path, MAX_FILE_BYTES)
     tables: dict[str, dict[str, Any]] = {}
     for title, table in document.items():
         name = label_name(title)
@@ -135,15 +145,15 @@ def _checked(key: str, value: Any, where: str) -> Any:
                 f"{where} must be quoted sentences of at most {MAX_SENTENCE_LENGTH} characters"
             )
         return tuple(dict.fromkeys(" ".join(s.lower().split()) for s in sentences if s.strip()))
-    if key == "motion":
-        if (cue := label_name(str(value))) not in get_args(MotionCue):
-            raise UsageError(f"{where} must be one of {', '.join(get_args(MotionCue))}")
-        return cue
+    if choices := {"motion": get_args(MotionCue), "needs": get_args(Need)}.get(key):
+        if (choice := label_name(str(value))) not in choices:
+            raise UsageError(f"{where} must be one of {', '.join(choices)}")
+        return choice
     if key == "threshold":
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
             raise UsageError(f"{where} must be a number above 0 and up to 1, not {value!r}")
         return float(value)
-    if key == "enabled":
+    if key in ("alerts", "enabled"):
         if not isinstance(value, bool):
             raise UsageError(f"{where} must be true or false without quotes, not {value!r}")
         return value

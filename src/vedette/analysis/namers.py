@@ -100,4 +100,14 @@ class StepNamer:
         return np.array(rows), np.array(ends)
 
 
+def name_moments(
+    namer: ClipNamer | StepNamer, moments: Moments, pictures: RecentPictures
+) -> Chances:
+    """Not a number for a look at something still, which no model was trained on."""
+    chances = np.full((len(moments), len(namer.classes)), np.nan)
+    if (moves := ~moments.are_still).any():
+        chances[moves] = namer(moments[moves], pictures)
+    return chances
+
+
 NAMERS: dict[str, type[ClipNamer | StepNamer]] = {"actions": ClipNamer, "online": StepNamer}

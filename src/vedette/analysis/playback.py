@@ -46,6 +46,10 @@ class TimedBoxes:
 @contextmanager
 def open_footage(record: StoredRecording, camera: Camera) -> Iterator[Recording]:
     """Refuses a file that is no longer the one that was scanned, though it may have grown."""
+    if record.is_live and not record.path.exists():
+        raise VedetteError(
+            "the video of that time was not kept; see [retention] in the camera's settings"
+        )
     try:
         if (
             record.path.stat().st_size <= record.size
@@ -53,7 +57,9 @@ def open_footage(record: StoredRecording, camera: Camera) -> Iterator[Recording]
         ):
             raise UnreadableVideoError("it has changed since it was scanned; scan it again")
         is_steady = not any(note.startswith(CLOCK_JUMP) for note in record.notes)
-        with Recording(record.path, camera.aspect, camera.fps, is_steady) as recording:
+        with Recording(
+            record.path, camera.aspect, camera.fps, is_steady, camera.blackout
+        ) as recording:
             yield recording
     except FileNotFoundError as error:
         raise VedetteError(f"{record.path} is no longer there; if it moved, scan it") from error

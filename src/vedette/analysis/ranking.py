@@ -12,7 +12,7 @@ from filelock import FileLock
 from vedette.analysis.candidates import find_candidates
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.teaching import apply_teaching, verdict_on
-from vedette.analysis.timelines import Timeline, score_timeline, timelines
+from vedette.analysis.timelines import Timeline, score_timeline, timelines, within_zones
 from vedette.archive.store import Archive
 from vedette.methods.teaching import teaching_features
 from vedette.progress import OnProgress, Progress, no_progress
@@ -68,6 +68,7 @@ def _rank(store: Archive, scorers: Scorers, timeline: Timeline, versions: dict[i
     block = lru_cache(64)(store.moments.block)
     with store.transaction(write=False):
         scored = score_timeline(store, timeline, scorers, scorers.stored)
+        scored = scored and within_zones(scored, timeline.camera.zones)
         candidates = find_candidates(scored, scorers.kinds) if scored else ()
         for candidate in sorted(candidates, key=lambda each: each.block_id):
             peak = block(candidate.block_id)[1][candidate.row : candidate.row + 1]

@@ -2,37 +2,30 @@
 
 import os
 import time
-from collections.abc import Iterable, MutableMapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from vedette.analysis.actions import name_actions
 from vedette.analysis.cameras import find_zone, in_time_order, runs_into
 from vedette.analysis.coverage import Coverage, coverage_of
-from vedette.analysis.forget import apply_forgetting
-from vedette.analysis.inventory import ScanSettings, take_inventory
+from vedette.analysis.inventory import ScanSettings, job_of, take_inventory
 from vedette.analysis.kinds import write_kinds_template
 from vedette.analysis.people_index import people_index
+from vedette.analysis.saving import SAVE_EVERY_S, save_results
+from vedette.analysis.senses import default_senses
 from vedette.analysis.stills import add_stills
-from vedette.archive.records import Camera, StoredRecording
-from vedette.archive.stills import WaitingScene
+from vedette.archive.records import StoredRecording
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
-from vedette.perception.encoder import ClipEncoder
-from vedette.perception.moments import Moments
 from vedette.perception.people.detector import Detector
-from vedette.perception.people.tracks import join_updates
 from vedette.perception.pipeline import Result, analyse
-from vedette.perception.runtime import Precision
+from vedette.perception.runtime import Precision, best_precision
 from vedette.perception.timeline import Job
-from vedette.perception.windows import WINDOW_S
 from vedette.progress import OnProgress, Progress, no_progress
-from vedette.spans import merge_gaps, merge_spans
 from vedette.video.files import find_files
 
-# At most this much work is done again after a crash.
-SAVE_EVERY_S = 3.0
 # In a long scan, people and search catch up this often.
 REFRESH_EVERY_S = 300.0
 
@@ -85,7 +78,7 @@ def scan(
     settings = ScanSettings(
         camera, zone and find_zone(zone), gate, identity, bool(detector), restore
     )
-    encoder = ClipEncoder(precision)
+    senses = default_senses(precision, finder, people)
     named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     on_progress(Progress("Looking for recordings"))
     found = find_files(named, leave_out=archive_folder(archive))
@@ -102,15 +95,15 @@ def scan(
         waiting = {job: record for job, record in jobs.items() if record.state == "waiting"}
         if waiting:
             on_progress(Progress("Loading the models (the first time, fetching them)"))
-            results = analyse(jobs, encoder, gate, finder)
-            _store_results(store, results, dict(waiting), on_progress)
+            results = analyse(jobs, senses, gate)
+            _store_results(store, results, waiting, on_progress)
         refresh_archive(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
             read=[job.path for job in waiting],
             moved=sorted(moved),
             sidecars=found.sidecars,
-            precision=encoder.precision,
+            precision=precision or best_precision(),
             elapsed_s=time.monotonic() - started,
         )
 
@@ -136,15 +129,10 @@ def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
         camera = cameras[record.camera]
         if record.state == "waiting" and record.path in paths:
             if previous and not record.scanned_s and runs_into(previous, record, camera):
-                jobs[_job(previous, camera)] = previous
-            jobs[_job(record, camera)] = record
+                jobs[job_of(previous, camera)] = previous
+            jobs[job_of(record, camera)] = record
         previous = record
     return jobs
-
-
-def _job(record: StoredRecording, camera: Camera) -> Job:
-    start = record.recorded_start(camera)
-    return Job(record.path, camera.name, start, camera.aspect, camera.fps, record.scanned_s)
 
 
 def _store_results(
@@ -164,7 +152,8 @@ def _store_results(
             continue
         unsaved.append(result)
         if mark.is_final or time.monotonic() - saved_at > SAVE_EVERY_S:
-            records[mark.job] = _save(store, records[mark.job], unsaved, track_ids)
+            with store.transaction():
+                save_results(store, records[mark.job].id, unsaved, track_ids)
             unsaved, saved_at = [], time.monotonic()
         if time.monotonic() - refreshed_at > REFRESH_EVERY_S:
             refresh_archive(store, no_progress)
@@ -173,37 +162,3 @@ def _store_results(
         bytes_read = size if mark.is_final else min(mark.bytes_read, size)
         on_progress(Progress(mark.job.path.name, bytes_done + bytes_read, bytes_total))
         bytes_done += size if mark.is_final else 0
-
-
-def _save(
-    store: Archive,
-    record: StoredRecording,
-    results: list[Result],
-    track_ids: MutableMapping[object, int],
-) -> StoredRecording:
-    """Store moments together with how far they reach, so a crash neither loses nor doubles any."""
-    mark, since_s = results[-1].mark, record.scanned_s - WINDOW_S
-    active = [(max(start, 0.0), end) for result in results for start, end in result.active]
-    record = replace(
-        record,
-        state="refused" if mark.refusal else "done" if mark.is_final else "waiting",
-        refusal=mark.refusal,
-        scanned_s=mark.until_s,
-        active=tuple(merge_spans([*record.active, *(span for span in active if span[1] > 0)])),
-        gaps=tuple(merge_gaps(record.gaps + mark.gaps)),
-        notes=mark.notes,
-    )
-    moments = Moments.join([result.moments for result in results])
-    with store.transaction():
-        thumbnails = [jpeg for result in results for jpeg in result.thumbnails]
-        store.moments.add(record.id, moments, thumbnails)
-        for update in join_updates(update for result in results for update in result.tracks):
-            since_s = min(since_s, update.path["time_s"][0])
-            track_ids[update.key] = store.tracks.save(record.id, update, track_ids.get(update.key))
-        for scene in (scene for result in results for scene in result.scenes):
-            store.waiting_scenes.add(
-                WaitingScene(record.id, scene.start_s, scene.end_s, scene.jpeg)
-            )
-        store.save_recording(record)
-        apply_forgetting(store, record.id, since_s)
-        return store.recording(record.id)  # Forgetting may have cut its activity.

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 
 import numpy as np
@@ -28,6 +28,8 @@ from vedette.perception.moments import Moments
 
 # What learns from the archive itself learns again once that has grown by this factor.
 GROWTH = 1.25
+# Raise this with any change to how moments are scored, and archives rank themselves again.
+SCORING = 2
 
 
 class Scorers:
@@ -54,7 +56,10 @@ class Scorers:
         scored += self.stored.kinds
         if not scored:
             raise UsageError("every kind is turned off")
-        self.kinds = [replace(kind, threshold=threshold or kind.threshold) for kind in scored]
+        self.kinds = [
+            replace(kind, threshold=threshold, alerts=True) if threshold else kind
+            for kind in scored
+        ]
         self._digests = [content_digest(model.file) for model in trained]
         self._store = store
         self._ordinary: dict[Camera, Ordinary | None] = {}
@@ -84,16 +89,36 @@ class Scorers:
     ) -> NDArray[np.float32]:
         """The columns that are worked out; those of `stored` follow them."""
         scores = [np.empty((len(moments), 0), np.float32)]
-        scores += [scorer(moments) for scorer in self._scorers]
+        moves = ~moments.are_still  # Only sentences can say anything about a still moment.
+        moving = moments if moves.all() else moments[moves]
+
+        def of_moving(
+            score: Callable[[Moments], NDArray[np.float32]], kinds: int
+        ) -> NDArray[np.float32]:
+            columns = np.full((len(moments), kinds), np.nan, np.float32)
+            if moving:
+                columns[moves] = score(moving)
+            return columns
+
+        for scorer in self._scorers:
+            is_worded = isinstance(scorer, PromptScorer)
+            scores.append(scorer(moments) if is_worded else of_moving(scorer, len(scorer.kinds)))
         if self._unusual:
             if camera not in self._ordinary:  # Cameras come one after another, so one is kept.
                 self._ordinary = {camera: learn_ordinary(self._store, camera)}
-            scores.append(score_unusual(self._ordinary[camera], moments, wall_times_s))
+            scores.append(
+                of_moving(
+                    partial(
+                        score_unusual, self._ordinary[camera], wall_times_s=wall_times_s[moves]
+                    ),
+                    1,
+                )
+            )
         return np.concatenate(scores, axis=1)
 
     @cached_property
     def _setting(self) -> str:
-        text = repr([version("vedette"), EXTRACTOR, self.kinds, self._digests])
+        text = repr([version("vedette"), EXTRACTOR, SCORING, self.kinds, self._digests])
         return hashlib.sha256(text.encode()).hexdigest()
 
     @cached_property

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.analysis.kinds import Kind
+from vedette.perception.cues import VIEWED_KINDS, Cues
 from vedette.perception.moments import Moments
 from vedette.perception.motion import motion_evidence
 from vedette.perception.steps import ACTIVE_COLUMN, MOTION_COLUMNS, MOTION_SCALE, STEP_FEATURES
@@ -17,6 +18,18 @@ SOFTNESS = 3.0  # Between the best sentence (0) and the mean of them all (infini
 MOTION_WEIGHT = 1.5
 # Evidence that scores 0.5, and how much more it takes to reach 0.73.
 MIDPOINT, SPREAD = 4.0, 2.0
+# Each motion's main figure; and for two, a cue with its usual value and its weight.
+FIGURES = {
+    "erratic": "erratic",
+    "downward": "downward",
+    "struggling": "erratic",
+    "stopping": "erratic",
+}
+MOTION_CUES = {"struggling": ("ragged", 0.25, 2.0), "stopping": ("slowing", 1.0, 1.5)}
+# What it costs when the detector does not find what a kind needs. It can miss, so this is no veto.
+DOUBT = 2.0
+# The detector gives such scores to a second box around one person.
+UNSURE, SURE = 0.7, 0.95
 
 
 class PromptScorer:
@@ -32,13 +45,29 @@ class PromptScorer:
         return embed_sentences(self._sentences)
 
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
-        """Scores from 0 to 1, of shape (moments, kinds)."""
-        match = np.exp(moments.vectors.astype(np.float32) @ self._vectors.T * (100 / SOFTNESS))
-        evidence = SOFTNESS * np.log((match @ self._like) / (match @ self._unlike))
-        for column, kind in enumerate(self.kinds):
-            if kind.motion != "any":
-                evidence[:, column] += MOTION_WEIGHT * motion_evidence(moments.facts[kind.motion])
+        """Scores from 0 to 1, of shape (moments, kinds).
+
+        A still moment is only for the kinds that need stillness; the rest is not a number.
+        """
+        wants_still = np.array([kind.needs == "stillness" for kind in self.kinds])
+        return np.where(moments.are_still[:, None] == wants_still, self.unmasked(moments), np.nan)
+
+    def unmasked(self, moments: Moments) -> NDArray[np.float32]:
+        evidence = self.likeness(moments.vectors)
+        for column, kind in zip(evidence.T, self.kinds, strict=True):
+            column += _motion_evidence(kind, moments) - _doubt(kind, moments.cues)
+            if kind.measured and kind.name in VIEWED_KINDS:
+                gained = moments.cues["wider"][:, VIEWED_KINDS.index(kind.name)]
+                column += np.nan_to_num(gained) / 2  # The mean of both views.
+        needs = np.array([kind.needs for kind in self.kinds])
+        falling = evidence[:, needs == "going_down"].max(axis=1, initial=0, keepdims=True)
+        # Someone who falls flails as a fighter does, and should raise one alert.
+        evidence -= DOUBT * ((needs == "two_people") & (falling > np.maximum(evidence, MIDPOINT)))
         return np.asarray(1 / (1 + np.exp((MIDPOINT - evidence) / SPREAD)), np.float32)
+
+    def likeness(self, vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+        match = np.exp(vectors.astype(np.float32) @ self._vectors.T * (100 / SOFTNESS))
+        return np.asarray(SOFTNESS * np.log((match @ self._like) / (match @ self._unlike)))
 
     def as_linear(self) -> NDArray[np.float32]:
         """(kinds, step features): nearly the same scores, as logits of a pooled step."""
@@ -47,8 +76,32 @@ class PromptScorer:
         rows[:, : looks.shape[1]], rows[:, ACTIVE_COLUMN] = looks, -MIDPOINT / MOTION_SCALE
         for row, kind in zip(rows, self.kinds, strict=True):
             if kind.motion != "any":
-                row[MOTION_COLUMNS[kind.motion]] = MOTION_WEIGHT / MOTION_SCALE
+                row[MOTION_COLUMNS[FIGURES[kind.motion]]] = MOTION_WEIGHT / MOTION_SCALE
         return rows / SPREAD
+
+
+def _motion_evidence(kind: Kind, moments: Moments) -> NDArray[np.float32]:
+    evidence = np.zeros(len(moments), np.float32)
+    if kind.motion in FIGURES:
+        evidence += MOTION_WEIGHT * motion_evidence(moments.facts[FIGURES[kind.motion]])
+    if kind.motion in MOTION_CUES:
+        cue, usual, weight = MOTION_CUES[kind.motion]
+        evidence += weight * np.nan_to_num(np.log((moments.cues[cue] / usual).clip(1 / 3, 3)))
+    return evidence
+
+
+def _doubt(kind: Kind, cues: Cues) -> NDArray[np.float32]:
+    missing = np.zeros(len(cues), np.float32)
+    is_nobody_down = np.maximum(1 - 2 * cues["person"], cues["upright"])
+    if kind.needs == "two_people":
+        missing = ((SURE - cues["two_people"]) / (SURE - UNSURE)).clip(0, 1)
+    elif kind.needs == "two_vehicles":
+        missing = 1 - cues["two_vehicles"]
+    elif kind.needs == "going_down":
+        missing = is_nobody_down
+    elif kind.needs == "stillness":  # With no motion to go by, finding them counts in favour.
+        missing = 2 * is_nobody_down - 1
+    return np.asarray(DOUBT * np.nan_to_num(missing))
 
 
 def _averaging_matrix(sentences: list[str], groups: list[tuple[str, ...]]) -> NDArray[np.float32]:

@@ -1,7 +1,7 @@
 """One camera's contiguous recordings, with their stored moments scored."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive
 from vedette.perception.moments import Moments
 from vedette.perception.steps import MAX_REACH_STEPS
+from vedette.zones import Zone, are_watched
 
 BATCH_MOMENTS = 2048
 CONTEXT_S = MAX_REACH_STEPS + 5
@@ -33,6 +34,7 @@ class ScoredTimeline(Timeline):
 
     offsets_s: NDArray[np.float64]  # Where each recording starts.
     facts: NDArray[np.void]
+    moved_boxes: NDArray[np.float32]
     scores: NDArray[np.float32]  # (moments, kinds)
     origins: NDArray[np.int64]  # (moments, 3): index of the recording, block id, row in the block.
 
@@ -66,20 +68,28 @@ def score_timeline(
                 known.append(stored(block_id, len(moments)))
                 yield moments.shifted(offsets_s[index])
 
-    facts, scores = [], []
+    facts, moved, scores = [], [], []
     for batch, wanted in _batches(blocks()):
         ends_s = batch.facts["end_s"]
         wall_times_s = ends_s + to_wall_s[np.searchsorted(offsets_s[1:], ends_s)]
         scores.append(scorer(camera, batch, wall_times_s)[wanted])
         facts.append(batch.facts[wanted])
+        moved.append(batch.moved_boxes[wanted])
     if not facts:
         return None
     arrays = (
         np.concatenate(facts),
+        np.concatenate(moved),
         np.hstack([np.concatenate(scores), np.concatenate(known)]),
         np.concatenate(origins),
     )
     return ScoredTimeline(camera, records, offsets_s, *arrays)
+
+
+def within_zones(timeline: ScoredTimeline, zones: tuple[Zone, ...]) -> ScoredTimeline:
+    """No kind has anything to say about a moment that is not watched."""
+    is_watched = are_watched(zones, timeline.moved_boxes)[:, None]
+    return replace(timeline, scores=np.where(is_watched, timeline.scores, np.nan))
 
 
 def _batches(blocks: Iterator[Moments]) -> Iterator[tuple[Moments, slice]]:

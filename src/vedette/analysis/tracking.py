@@ -10,7 +10,7 @@ from vedette.learning.tracking import mot
 from vedette.learning.tracking.metrics import TrackingScores, score_tracking
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.tracks import join_updates
-from vedette.perception.pipeline import analyse
+from vedette.perception.pipeline import Senses, analyse
 from vedette.perception.runtime import Precision
 from vedette.perception.timeline import Job
 from vedette.progress import OnProgress, Progress, no_progress
@@ -40,7 +40,7 @@ def evaluate_tracking(
             raise UsageError(
                 f"the labels reach frame {last:g}, and there are {len(times_s)} frames"
             )
-        for result in analyse([Job(sequence.video, fps=sequence.fps)], None, detector=finder):
+        for result in analyse([Job(sequence.video, fps=sequence.fps)], Senses(tracker=finder)):
             if result.mark.refusal:
                 raise VedetteError(f"{sequence.video}: {result.mark.refusal}")
             on_progress(Progress("Tracking", result.mark.until_s, times_s[-1]))

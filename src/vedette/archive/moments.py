@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.perception.cues import CUES, unknown_cues
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import FACTS, Moments
 
@@ -20,7 +21,7 @@ class MomentStore:
     def add(self, recording_id: int, moments: Moments, pictures: Sequence[bytes]) -> None:
         if moments:
             block_id = self._db.execute(
-                "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (recording_id, EXTRACTOR, *_packed(moments)),
             ).lastrowid
             self._add_pictures(block_id, pictures)
@@ -32,8 +33,8 @@ class MomentStore:
         for table in ("candidates", "thumbnails", "action_scores"):
             self._db.execute(f"DELETE FROM {table} WHERE block_id = ?", [block_id])
         if pictures:
-            columns = "start_s, end_s, count, facts, vectors"
-            statement = f"UPDATE blocks SET ({columns}) = (?, ?, ?, ?, ?) WHERE id = ?"
+            columns = "start_s, end_s, count, facts, vectors, cues"
+            statement = f"UPDATE blocks SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
             self._db.execute(statement, (*_packed(moments[rows]), block_id))
             self._add_pictures(block_id, pictures)
         else:
@@ -56,7 +57,7 @@ class MomentStore:
 
     def block(self, block_id: int) -> tuple[int, Moments]:
         """A block's recording id and moments."""
-        query = "SELECT recording_id, facts, vectors FROM blocks WHERE id = ?"
+        query = "SELECT recording_id, facts, vectors, cues FROM blocks WHERE id = ?"
         recording_id, *packed = self._db.execute(query, [block_id]).fetchone()
         return recording_id, _unpacked(*packed)
 
@@ -102,15 +103,22 @@ class MomentStore:
 
     def _blocks(self, where: str, *values: object) -> Iterator[tuple[int, Moments]]:
         chosen = f"SELECT id FROM blocks WHERE {where}"  # So that only ids are sorted.
-        query = f"SELECT id, facts, vectors FROM blocks WHERE id IN ({chosen}) ORDER BY id"
+        query = f"SELECT id, facts, vectors, cues FROM blocks WHERE id IN ({chosen}) ORDER BY id"
         return ((row[0], _unpacked(*row[1:])) for row in self._db.execute(query, values))
 
 
-def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes]:
+def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes, bytes]:
     span = float(moments.facts["start_s"].min()), float(moments.facts["end_s"].max())
-    return *span, len(moments), moments.facts.tobytes(), moments.vectors.tobytes()
+    return (
+        *span,
+        len(moments),
+        moments.facts.tobytes(),
+        moments.vectors.tobytes(),
+        moments.cues.tobytes(),
+    )
 
 
-def _unpacked(packed_facts: bytes, vectors: bytes) -> Moments:
+def _unpacked(packed_facts: bytes, vectors: bytes, packed_cues: bytes) -> Moments:
     facts = np.frombuffer(packed_facts, FACTS)
-    return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1))
+    cues = np.frombuffer(packed_cues, CUES) if packed_cues else unknown_cues(len(facts))
+    return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1), cues)

@@ -8,17 +8,29 @@ from zoneinfo import ZoneInfo
 
 from vedette.spans import Gap, Span
 from vedette.video.origin import TimeSource
+from vedette.zones import Polygon, Zone, polygons
+
+# In place of the settings that it was read with: `watch` recorded it, into the archive.
+LIVE = "live"
 
 
 @dataclass(frozen=True)
 class Camera:
-    """`clock_error_s` is how far its clock runs ahead. `aspect` and `fps` override its files'."""
+    """`zone` is its time zone, and `zones` are parts of its picture.
+
+    `clock_error_s` is how far its clock runs ahead. `aspect` and `fps` override its files'.
+    """
 
     name: str
     zone: str
     clock_error_s: float = 0.0
     aspect: float | None = None
     fps: float | None = None
+    zones: tuple[Zone, ...] = ()
+
+    @property
+    def blackout(self) -> tuple[Polygon, ...]:
+        return polygons(self.zones, "blackout")
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,10 @@ class StoredRecording:
     refusal: str | None = None
     detector: str = ""  # Empty if people were not looked for.
     id: int = 0  # Until it is stored.
+
+    @property
+    def is_live(self) -> bool:
+        return self.read_with == LIVE
 
     def recorded_start(self, camera: Camera) -> datetime | None:
         """The start by the camera's own clock. A modification time is too unsure to count."""

@@ -29,13 +29,19 @@ class Table(Generic[Row]):
         statement = f"REPLACE INTO {self._name} ({names}) VALUES (:{places})"
         return self._db.execute(statement, values).lastrowid or 0
 
+    def update(self, row_id: object, **values: object) -> None:
+        changes = ", ".join(f"{name} = :{name}" for name in values)
+        self._db.execute(
+            f"UPDATE {self._name} SET {changes} WHERE id = :id", values | {"id": row_id}
+        )
+
     def remove(self, ids: Iterable[object]) -> int:
         statement = f"DELETE FROM {self._name} WHERE id = ?"
         return self._db.executemany(statement, [[each] for each in ids]).rowcount
 
     def find(self, **equal: object) -> list[Row]:
         """In the order of their ids."""
-        where = " AND ".join(["true", *(f"{name} = :{name}" for name in equal)])
+        where = " AND ".join(["true", *(f"{name} IS :{name}" for name in equal)])
         return self._select(f"WHERE {where} ORDER BY id", equal)
 
     def _select(self, ending: str, values: Mapping[str, object] | Sequence[object]) -> list[Row]:

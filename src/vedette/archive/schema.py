@@ -196,6 +196,41 @@ MIGRATIONS = [
         PRIMARY KEY (block_id, model)
     );
     """,
+    """
+    ALTER TABLE cameras ADD COLUMN zones TEXT NOT NULL DEFAULT '[]';
+    -- One packed row a moment; empty where they were not measured.
+    ALTER TABLE blocks ADD COLUMN cues BLOB NOT NULL DEFAULT x'';
+    CREATE TABLE alerts (
+        id TEXT PRIMARY KEY,
+        camera TEXT NOT NULL REFERENCES cameras ON UPDATE CASCADE,
+        kind TEXT NOT NULL,
+        start REAL NOT NULL,
+        end REAL NOT NULL,
+        raised REAL NOT NULL,
+        trial INTEGER NOT NULL,
+        acknowledged REAL,
+        repeats INTEGER NOT NULL,
+        message TEXT NOT NULL,          -- JSON
+        jpeg BLOB NOT NULL
+    );
+    CREATE INDEX alerts_by_time ON alerts (raised);
+    CREATE INDEX alerts_by_state ON alerts (acknowledged);
+    CREATE TABLE deliveries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        alert_id TEXT NOT NULL REFERENCES alerts ON DELETE CASCADE,
+        channel TEXT NOT NULL,
+        due REAL NOT NULL,
+        attempts INTEGER NOT NULL,
+        UNIQUE (alert_id, channel)
+    );
+    CREATE TABLE spells (
+        id INTEGER PRIMARY KEY,
+        camera TEXT NOT NULL REFERENCES cameras ON UPDATE CASCADE,
+        cause TEXT NOT NULL,
+        start REAL NOT NULL,
+        end REAL
+    );
+    """,
 ]
 
 

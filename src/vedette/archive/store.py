@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from vedette.archive.actions import ActionStore
+from vedette.archive.alerts import AlertStore, Outbox, Spell
 from vedette.archive.candidates import CandidateStore
 from vedette.archive.moments import MomentStore
 from vedette.archive.notes import Forgotten, Note, Sighting
@@ -27,6 +28,7 @@ from vedette.archive.tracks import TrackStore
 from vedette.errors import UsageError, VedetteError
 from vedette.jsonable import to_json
 from vedette.spans import Gap
+from vedette.zones import zones_from
 
 DATABASE = "vedette.sqlite"
 BUSY_TIMEOUT_S = 60
@@ -87,6 +89,8 @@ class Archive:
         self.notes = Table(connection, "notes", Note)
         self.sightings = Table(connection, "sightings", Sighting)
         self.forgotten = Table(connection, "forgotten", Forgotten)
+        self.alerts, self.outbox = AlertStore(connection), Outbox(connection)
+        self.spells = Table(connection, "spells", Spell)
         self._db = connection
 
     @contextmanager
@@ -105,6 +109,18 @@ class Archive:
         except Timeout:
             on_wait()
             lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def sole_watch(self) -> Iterator[None]:
+        lock = FileLock(self.folder / "watch.lock")
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            raise UsageError(f"another `vedette watch` is using {self.folder}") from None
         try:
             yield
         finally:
@@ -152,14 +168,16 @@ class Archive:
 
     def cameras(self) -> dict[str, Camera]:
         rows = self._db.execute("SELECT * FROM cameras ORDER BY name")
-        return {row[0]: Camera(*row) for row in rows}
+        return {
+            row[0]: replace(Camera(*row), zones=zones_from(json.loads(row[-1]))) for row in rows
+        }
 
     def save_camera(self, camera: Camera) -> None:
         self._db.execute(
-            "INSERT INTO cameras VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "INSERT INTO cameras VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET zone = excluded.zone, clock_error_s = excluded.clock_error_s, "
-            "aspect = excluded.aspect, fps = excluded.fps",
-            astuple(camera),
+            "aspect = excluded.aspect, fps = excluded.fps, zones = excluded.zones",
+            (*astuple(camera)[:-1], to_json(camera.zones)),
         )
 
     def rename_camera(self, old: str, new: str) -> None:
@@ -179,6 +197,9 @@ class Archive:
         for row in self._recording_rows("id = ?", recording_id if abs(recording_id) < 2**63 else 0):
             return _recording_from(row)
         raise UsageError(f"there is no recording {recording_id}")
+
+    def recording_at(self, path: Path) -> StoredRecording | None:
+        return next(map(_recording_from, self._recording_rows("path = ?", os.fsencode(path))), None)
 
     def _recording_rows(self, where: str, value: object) -> list[dict[str, Any]]:
         cursor = self._db.execute(f"SELECT * FROM recordings WHERE {where} ORDER BY id", [value])

@@ -31,6 +31,8 @@ def build_parser() -> ArgumentParser:
         return added
 
     _scan(on_archive("scan", "read recordings, and rank the incidents in them"))
+    _watch(on_archive("watch", "watch live cameras, and send alerts"))
+    _alerts(on_archive("alerts", "list the alerts of live cameras, newest first"))
     _incidents(on_archive("incidents", "list incidents, most likely first"))
     _people(on_archive("people", "list people's tracks, or find one person's other appearances"))
     _serve(on_archive("serve", "open the review page"))
@@ -65,15 +67,26 @@ def _scan(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="add a trained model; it also scores what is already there",
     )
-    parser.add_argument(
-        "--no-people", dest="people", action="store_false", help="track nobody: over twice as fast"
-    )
+    _people_option(parser)
     _detector_option(parser)
     parser.add_argument("--restore", action="store_true", help="read what was forgotten again")
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")
     _pipeline_options(parser)
     _kinds_option(parser)
+
+
+def _watch(parser: ArgumentParser) -> None:
+    parser.add_argument("settings", type=Path, metavar="CAMERAS.toml")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--trial", action="store_true", help="store what would alert; send nothing")
+    mode.add_argument("--test", action="store_true", help="send one test alert, and end")
+
+
+def _alerts(parser: ArgumentParser) -> None:
+    parser.add_argument("--acknowledge", nargs="+", default=[], metavar="ID", help="or `all`")
+    parser.add_argument("--camera", help="only this camera")
+    parser.add_argument("--limit", type=int, metavar="N", help="only the newest N")
 
 
 def _incidents(parser: ArgumentParser) -> None:
@@ -179,6 +192,7 @@ def _eval(parser: ArgumentParser) -> None:
         return added
 
     incidents = task("incidents", "measure the kinds that are described in words", DATA_HELP)
+    _people_option(incidents)
     _pipeline_options(incidents)
     _kinds_option(incidents)
     _weights_option(task("anomaly", "measure a model, a method, or the kind `unusual`", DATA_HELP))
@@ -199,6 +213,15 @@ def _eval(parser: ArgumentParser) -> None:
     )
     _detector_option(tracking)
     _precision_option(tracking)
+
+
+def _people_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-people",
+        dest="people",
+        action="store_false",
+        help="run no detector: faster, less sure",
+    )
 
 
 def _split_option(parser: ArgumentParser) -> None:

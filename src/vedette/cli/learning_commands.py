@@ -198,6 +198,7 @@ def _evaluate_incidents(arguments: Namespace) -> int:
             arguments.data,
             kinds_file=arguments.kinds,
             gate=arguments.gate,
+            people=arguments.people,
             precision=arguments.precision,
             out=arguments.out,
             on_progress=show,

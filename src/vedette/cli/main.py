@@ -14,7 +14,13 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # Imported late, so that --help and wrong calls answer at once.
-    from vedette.cli import archive_commands, learning_commands, people_commands, review_commands
+    from vedette.cli import (
+        archive_commands,
+        learning_commands,
+        live_commands,
+        people_commands,
+        review_commands,
+    )
     from vedette.cli.output import printable
 
     commands = {
@@ -29,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         "search": review_commands.search,
         "export": review_commands.export,
         "forget": review_commands.forget,
+        "watch": live_commands.watch,
+        "alerts": live_commands.alerts,
         "train": learning_commands.train,
         "eval": learning_commands.evaluate,
         "predict": learning_commands.predict,

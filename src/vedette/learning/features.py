@@ -15,10 +15,11 @@ from vedette.learning.anomaly.ucf_crime import FEATURE_SUFFIXES, FPS
 from vedette.learning.folders import LabelledVideo
 from vedette.learning.model_file import Tensors, short_fingerprint, write_tensors
 from vedette.methods.anomaly.bags import SEGMENTS, make_bag, segment_of_clips
+from vedette.perception.cues import unknown_cues
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
 from vedette.perception.models import cache_folder
 from vedette.perception.moments import FACTS, Moments
-from vedette.perception.pipeline import analyse_clips
+from vedette.perception.pipeline import Senses, analyse_clips
 from vedette.perception.steps import SPARE_S, pool_steps, steps_of
 from vedette.progress import OnProgress, Progress
 
@@ -105,12 +106,13 @@ class ScanFeatures:
         self, videos: Sequence[LabelledVideo], on_progress: OnProgress
     ) -> Iterator[tuple[Moments, float]]:
         def compute(paths: list[Path]) -> Iterator[Tensors]:
-            for moments, duration_s in analyse_clips(paths, ClipEncoder()):
+            for moments, duration_s in analyse_clips(paths, Senses(ClipEncoder())):
                 facts = moments.facts.view(np.uint8)
                 yield {"facts": facts, "vectors": moments.vectors, "length": np.array([duration_s])}
 
         for kept in cached(self.name, [video.path for video in videos], compute, on_progress):
-            yield Moments(kept["facts"].view(FACTS), kept["vectors"]), float(kept["length"][0])
+            facts, vectors = kept["facts"].view(FACTS), kept["vectors"]
+            yield Moments(facts, vectors, unknown_cues(len(facts))), float(kept["length"][0])
 
     def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
         for moments, duration_s in self.moments(videos, on_progress):

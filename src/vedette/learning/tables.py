@@ -3,10 +3,12 @@
 import csv
 import io
 import re
+import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from vedette.errors import UsageError
 
@@ -75,6 +77,16 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, max_bytes))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{path} is not valid TOML: {error}. Text goes in straight \"quotes\", or in 'single' "
+            "ones if it holds a backslash, and decimals have a point."
+        ) from error
 
 
 def read_table(path: Path, columns: Sequence[str]) -> list[Row]:

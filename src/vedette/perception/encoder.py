@@ -42,7 +42,8 @@ def clip_inputs(pictures: Sequence[Picture], region: Region) -> tuple[Pixels, ND
     chosen = [pictures[(2 * n + 1) * len(pictures) // (2 * FRAMES)] for n in range(FRAMES)]
     clip = brighten(np.stack([picture.crop(region.box, side, side) for picture in chosen]))
     grid = clip.reshape(FRAMES, GRID, PATCH_SIDE, GRID, PATCH_SIDE * 3).swapaxes(2, 3)
-    return grid[:, places // GRID, places % GRID].reshape(FRAMES, KEPT_PATCHES, -1), places
+    patches = grid[:, places // GRID, places % GRID].reshape(FRAMES, KEPT_PATCHES, -1)
+    return np.ascontiguousarray(patches), places
 
 
 class ClipEncoder:
@@ -52,8 +53,7 @@ class ClipEncoder:
         self.precision = precision or best_precision()
 
     def submit(self, pictures: Sequence[Picture], region: Region) -> Future[Vectors]:
-        patches, places = clip_inputs(pictures, region)
-        return self.load().submit(np.ascontiguousarray(patches), places)
+        return self.load().submit(*clip_inputs(pictures, region))
 
     def load(self) -> Network:
         return _load(self.precision)

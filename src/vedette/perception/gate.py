@@ -15,6 +15,13 @@ BURST_SLACK_BYTES = 100
 REFINING_PACKETS = 4  # A keyframe and the next few, which sharpen it, vary too much to count.
 
 
+def pictures_match(clocks: Clocks, before: Picture, after: Picture, apart_s: float) -> bool:
+    """Whether only a clock has changed. Clocks are learnt from this."""
+    changed = [patch.box for patch in find_patches(measure_change(before.grey, after.grey))]
+    clocks.observe(changed, apart_s)
+    return all(clocks.explain(box) for box in changed)
+
+
 class ActivityGate:
     """Passes over a chunk if the keyframes on both sides match and its packets look idle."""
 
@@ -56,9 +63,7 @@ class ActivityGate:
         )
 
     def _match(self, before: Picture, after: Picture, chunk: Chunk) -> bool:
-        changed = [patch.box for patch in find_patches(measure_change(before.grey, after.grey))]
-        self._clocks.observe(changed, chunk.end_s - chunk.start_s)
-        return all(self._clocks.explain(box) for box in changed)
+        return pictures_match(self._clocks, before, after, chunk.end_s - chunk.start_s)
 
     def _has_burst(self, chunk: Chunk) -> bool:
         """Something that comes and goes between two keyframes still costs the encoder bytes."""

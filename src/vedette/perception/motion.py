@@ -12,7 +12,7 @@ from vedette.boxes import Box
 from vedette.video.picture import Picture
 
 FLOW_SIDE = 96
-MIN_SPEED = 0.05
+MIN_SPEED, NOISE_SPEED = 0.05, 0.02
 
 
 class Motion(NamedTuple):
@@ -23,6 +23,12 @@ class Motion(NamedTuple):
     erratic: float = 0.0  # From 0 for steady travel to 1 for motion that goes nowhere.
 
 
+class Flow(NamedTuple):
+    motion: Motion = Motion()
+    ragged: float = np.nan  # How unlike each other neighbouring pixels move, for their speed.
+    slowing: float = np.nan  # Its speed in the first half over that in the second.
+
+
 def motion_evidence(values: NDArray[np.float32]) -> NDArray[np.float32]:
     """Any of a motion's figures on a log scale, with 0 for what is neither calm nor violent."""
     return np.log((values + np.float32(0.02)) / np.float32(0.3))
@@ -30,7 +36,7 @@ def motion_evidence(values: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def measure_motion(
     pictures: Sequence[Picture], box: Box, after_jumps: Container[Picture] = ()
-) -> Motion:
+) -> Flow:
     distinct = list(dict.fromkeys(pictures))
     crops = [picture.grey_crop(box, FLOW_SIDE, FLOW_SIDE) for picture in distinct]
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -42,7 +48,7 @@ def measure_motion(
         if second not in after_jumps
     ]
     if not steps:
-        return Motion()
+        return Flow()
     flow = np.stack(steps).transpose(2, 0, 1).copy()  # (x or y, step, pixel)
     flow -= np.median(flow[:, :, ::5], axis=2, keepdims=True)  # The camera's own shake.
     speed = np.hypot(*flow)
@@ -50,8 +56,15 @@ def measure_motion(
     is_moving = speed > MIN_SPEED
     travelled = (speed * is_moving).sum()
     displaced = np.hypot(*(flow * is_moving).sum(axis=1)).sum()
-    return Motion(
+    motion = Motion(
         speed=float(np.percentile(speed, 95)),
         downward=max(float(downward), 0.0),
         erratic=max(float(1 - displaced / travelled), 0.0) if travelled else 0.0,
     )
+    if len(steps) < 2:
+        return Flow(motion)
+    field = flow.reshape(2, len(steps), FLOW_SIDE // 2, -1)
+    shear = sum(np.hypot(*np.diff(field, axis=axis)).sum() for axis in (2, 3))
+    fastest = np.percentile(speed, 98, axis=1) + NOISE_SPEED
+    early, late = np.split(fastest, [len(fastest) // 2])
+    return Flow(motion, float(shear / (speed.sum() + 1e-6)), float(early.mean() / late.mean()))

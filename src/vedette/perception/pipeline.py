@@ -1,27 +1,47 @@
 """The whole of perception, as a function from files to results. It stores nothing."""
 
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from vedette.errors import VedetteError
 from vedette.perception.encoder import ClipEncoder
-from vedette.perception.moments import Moments, PendingMoment, start_moments
+from vedette.perception.moments import Moments, PendingMoment, choose_regions, start_moment
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.scenes import Scene, ScenePicker
+from vedette.perception.second_look import DOWN_S, CheckedMoment, Glimpse, Judge, SecondLook
 from vedette.perception.timeline import Job, Mark, read_windows
-from vedette.perception.windows import WINDOW_S
+from vedette.perception.windows import WINDOW_S, Window
 from vedette.spans import Span
 
-# Waiting moments keep the encoder busy while the decoder works through idle footage.
-MAX_WAITING_MOMENTS = 64
-MAX_WAITING_LOOKS = 32  # Each holds a whole picture.
+# Waiting work keeps the networks busy while the decoder goes through idle footage. Each piece
+# holds up to a whole picture.
+MAX_WAITING = 40
+
+Read = Callable[[Iterable[Job]], Iterator[Window | Mark]]
+
+
+@dataclass(frozen=True)
+class Senses:
+    """`tracker` follows everyone. `judge` picks moments for a second look, with `checker`."""
+
+    encoder: ClipEncoder | None = None
+    tracker: Detector | None = None
+    judge: Judge | None = None
+    checker: Detector | None = None
+
+    def load(self, wait: bool = False) -> None:
+        for network in [each.load() for each in (self.encoder, self.tracker, self.checker) if each]:
+            if wait:
+                network.warm_up()
 
 
 @dataclass(frozen=True)
@@ -38,66 +58,40 @@ class Result:
 
 @dataclass
 class _Work:
-    """What has been started for one result."""
+    """What has been started for one result. Glimpses become checked moments."""
 
     moments: list[PendingMoment] = field(default_factory=list)
+    glimpses: list[Glimpse] = field(default_factory=list)
+    checked: list[CheckedMoment] = field(default_factory=list)
     looks: list[Look] = field(default_factory=list)
     scenes: list[Scene] = field(default_factory=list)
     active: list[Span] = field(default_factory=list)
+    tracks: list[TrackUpdate] = field(default_factory=list)
 
     def futures(self) -> list[Future[Any]]:
-        return [m.vector for m in self.moments] + [look.detections.rows for look in self.looks]
+        own = [m.vector for m in self.moments] + [look.detections.rows for look in self.looks]
+        return own + [future for each in self.checked for future in each.futures()]
 
 
-def analyse(
-    jobs: Iterable[Job],
-    encoder: ClipEncoder | None,
-    gate: bool = True,
-    detector: Detector | None = None,
-) -> Iterator[Result]:
+Started = Iterator[tuple[Mark, _Work]]
+
+
+def analyse(jobs: Iterable[Job], senses: Senses, gate: bool = True) -> Iterator[Result]:
     """Results in order, one for every second or two of footage. A job's last one is final."""
-    tracker = Tracker()
-    for mark, work in _when_ready(_start_work(deque(jobs), encoder, gate, detector)):
-        for look in work.looks:
-            tracker.see(look)
-        # The next window may still reach back before the mark.
-        tracker.idle_until(mark.until_s - (0 if mark.is_final else WINDOW_S))
-        moments = Moments.join([moment.result() for moment in work.moments])
-        thumbnails = [moment.thumbnail for moment in work.moments]
-        yield Result(mark, moments, thumbnails, work.active, tracker.take_updates(), work.scenes)
-        if not mark.runs_on:
-            tracker = Tracker()
-        elif mark.is_final:
-            tracker.next_file(mark.until_s)
+    return _analyse(iter(jobs), partial(read_windows, gate=gate), senses, MAX_WAITING)
 
 
-def _when_ready(started: Iterator[tuple[Mark, _Work]]) -> Iterator[tuple[Mark, _Work]]:
-    waiting: deque[tuple[Mark, _Work]] = deque()
-    moments = looks = 0
-    try:
-        for mark, work in started:
-            waiting.append((mark, work))
-            moments, looks = moments + len(work.moments), looks + len(work.looks)
-            while waiting and (
-                all(future.done() for future in waiting[0][1].futures())
-                or moments > MAX_WAITING_MOMENTS
-                or looks > MAX_WAITING_LOOKS
-            ):
-                mark, work = waiting.popleft()
-                moments, looks = moments - len(work.moments), looks - len(work.looks)
-                yield mark, work
-        yield from waiting
-    finally:  # Otherwise Ctrl-C would wait for the whole queue.
-        for future in (future for _, work in waiting for future in work.futures()):
-            future.cancel()
+def analyse_live(jobs: Iterable[Job], read: Read, senses: Senses) -> Iterator[Result]:
+    """Each result comes before anything more is read, so cameras take turns with the networks."""
+    return _analyse(iter(jobs), read, senses, 0)
 
 
 def analyse_clips(
-    paths: Sequence[Path], encoder: ClipEncoder, gate: bool = True
+    paths: Sequence[Path], senses: Senses, gate: bool = True
 ) -> Iterator[tuple[Moments, float]]:
     """Each file's moments and length. It is its own camera, so its name gives nothing away."""
     parts: list[Moments] = []
-    for result in analyse([Job(path) for path in paths], encoder, gate):
+    for result in analyse([Job(path) for path in paths], senses, gate):
         if result.mark.refusal:
             raise VedetteError(f"{result.mark.job.path}: {result.mark.refusal}")
         parts.append(result.moments)
@@ -106,30 +100,109 @@ def analyse_clips(
             parts = []
 
 
+def _analyse(jobs: Iterator[Job], read: Read, senses: Senses, waiting: int) -> Iterator[Result]:
+    senses.load()
+    second = None
+    if senses.encoder and senses.judge:
+        second = SecondLook(senses.encoder, senses.checker, senses.judge)
+    started = _when_ready(_start_work(jobs, read, senses, second), waiting)
+    for mark, work in _when_ready(_follow_up(started, second), waiting):
+        parts = [second.result(each) if second else each.first for each in work.checked]
+        thumbnails = [each.thumbnail for each in work.checked]
+        yield Result(mark, Moments.join(parts), thumbnails, work.active, work.tracks, work.scenes)
+
+
 def _start_work(
-    jobs: deque[Job], encoder: ClipEncoder | None, gate: bool, detector: Detector | None
-) -> Iterator[tuple[Mark, _Work]]:
-    for network in (encoder, detector):
-        if network:
-            network.load()
-    while jobs:
-        work, planner, picker = _Work(), None, ScenePicker()
+    jobs: Iterator[Job], read: Read, senses: Senses, second: SecondLook | None
+) -> Started:
+    begun: deque[Job] = deque()
+
+    def remaining() -> Iterator[Job]:
+        yield from list(begun)
+        for job in jobs:
+            begun.append(job)
+            yield job
+
+    while True:
+        work, planner, picker, active_s = _Work(), None, ScenePicker(), -math.inf
         try:
-            for item in read_windows(list(jobs), gate):
-                if isinstance(item, Mark):
-                    if item.is_final:
-                        jobs.popleft()
-                        planner, picker = None, ScenePicker()
-                    yield item, work
-                    work = _Work()
+            for item in read(remaining()):
+                if isinstance(item, Window):
+                    active_s = item.end_s
+                    work.active.append(item.active)
+                    if senses.encoder:
+                        _start_moments(item, work, senses.encoder, second)
+                        work.scenes += picker.scenes(item)
+                    if senses.tracker:
+                        planner = planner or LookPlanner(senses.tracker, begun[0].done_until_s)
+                        work.looks += planner.looks(item)
                     continue
-                work.active.append(item.active)
-                if encoder:
-                    work.moments += start_moments(item, encoder)
-                    work.scenes += picker.scenes(item)
-                if detector:
-                    planner = planner or LookPlanner(detector, jobs[0].done_until_s)
-                    work.looks += planner.looks(item)
+                is_wanted = second and item.until_s < active_s + 2 * DOWN_S
+                if item.is_final:
+                    begun.popleft()
+                    planner, picker, active_s = None, ScenePicker(), active_s - item.until_s
+                yield item if is_wanted else replace(item, picture=None), work
+                work = _Work()
+            return
         except Exception as error:  # Whatever one file does, the others must still be read.
+            if not begun:
+                raise
             cause = f"an unexpected error stopped its analysis: {error!r}"
-            yield Mark(jobs.popleft(), 0.0, is_final=True, refusal=cause), _Work()
+            yield Mark(begun.popleft(), 0.0, is_final=True, refusal=cause), _Work()
+
+
+def _start_moments(
+    window: Window, work: _Work, encoder: ClipEncoder, second: SecondLook | None
+) -> None:
+    for region, flow in choose_regions(window):
+        moment = start_moment(
+            window.pictures, (window.start_s, window.end_s), region, flow, encoder
+        )
+        work.moments.append(moment)
+        if second:
+            work.glimpses.append(second.glimpse(moment, window.pictures, region, window.energy))
+
+
+def _follow_up(started: Started, second: SecondLook | None) -> Started:
+    """Track what the detector saw, and start the second looks."""
+    tracker = Tracker()
+    for mark, work in started:
+        for look in work.looks:
+            tracker.see(look)
+        # The next window may still reach back before the mark.
+        tracker.idle_until(mark.until_s - (0 if mark.is_final else WINDOW_S))
+        if second:
+            checked = [second.check(each) for each in work.glimpses]
+            checked += second.look_again(mark.picture, mark.until_s) if mark.picture else ()
+        else:
+            checked = [CheckedMoment(each.result(), each.thumbnail, 1) for each in work.moments]
+        done = _Work(
+            checked=checked, scenes=work.scenes, active=work.active, tracks=tracker.take_updates()
+        )
+        yield replace(mark, picture=None), done
+        if not mark.runs_on:
+            tracker = Tracker()
+        elif mark.is_final:
+            tracker.next_file(mark.until_s)
+        if second and (mark.is_final or not mark.runs_on):
+            second.next_file(mark.until_s if mark.runs_on else None)
+
+
+def _when_ready(started: Started, most: int) -> Started:
+    waiting: deque[tuple[Mark, _Work]] = deque()
+    load = 0
+
+    def load_of(mark: Mark, work: _Work) -> int:
+        return max(len(work.futures()), bool(mark.picture))
+
+    try:
+        for item in started:
+            waiting.append(item)
+            load += load_of(*item)
+            while waiting and (load > most or all(f.done() for f in waiting[0][1].futures())):
+                load -= load_of(*waiting[0])
+                yield waiting.popleft()
+        yield from waiting
+    finally:  # Otherwise Ctrl-C would wait for the whole queue.
+        for future in (future for _, work in waiting for future in work.futures()):
+            future.cancel()

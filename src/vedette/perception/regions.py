@@ -26,6 +26,15 @@ class Region:
     box: Box
     energy: Change  # The window's energy inside the box.
 
+    @property
+    def moved(self) -> Box:
+        """The part of it that holds all but the fringes of its energy."""
+        shares = (self.energy.sum(axis=axis).cumsum() / self.energy.sum() for axis in (0, 1))
+        across, down = (np.searchsorted(each, (0.05, 0.95)) / len(each) for each in shares)
+        left, right = self.box.left + across * self.box.width
+        top, bottom = self.box.top + down * self.box.height
+        return Box(left, top, right, bottom)
+
 
 def find_regions(window_energy: Change, shorter_side_pixels: int) -> list[Region]:
     """Squares around separate groups of motion, strongest first, in a picture of the given size."""

@@ -31,6 +31,8 @@ Array = NDArray[Any]
 Build = Callable[[], tuple[Any, Sequence[Array]]]
 
 MAX_STREAMS = 8
+# Set by a live watch, in which nothing may wait.
+URGENT = threading.Event()
 
 
 def best_precision() -> Precision:
@@ -75,6 +77,13 @@ class Network:
         """Start on one input, beside whatever the caller does next."""
         return self._workers.submit(self.run, *inputs)
 
+    def warm_up(self) -> None:
+        """The first run takes longest."""
+        inputs = self._compiled.result().inputs
+        self.submit(
+            *(np.zeros(each.shape, each.element_type.to_dtype()) for each in inputs)
+        ).result()
+
     def run(self, *inputs: Array) -> Array:
         if not hasattr(self._local, "request"):
             self._local.request = self._compiled.result().create_infer_request()
@@ -83,7 +92,8 @@ class Network:
 
 def _yield_to_decoding() -> None:
     """Inference can wait in its queue and decoding cannot, so decoding gets a core first."""
-    if sys.platform == "linux":  # Only there does this apply to one thread.
+    # Only on Linux does this apply to one thread.
+    if sys.platform == "linux" and not URGENT.is_set():
         os.nice(7)
 
 

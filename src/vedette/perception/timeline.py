@@ -1,7 +1,7 @@
 """Read a series of files as timelines: decode what may be active, and cut it into windows."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, pairwise
 from pathlib import Path
@@ -11,7 +11,9 @@ from vedette.perception.clocks import Clocks
 from vedette.perception.gate import ActivityGate
 from vedette.perception.windows import Window, WindowCutter
 from vedette.spans import Gap
+from vedette.video.picture import Picture
 from vedette.video.recording import Chunk, Recording
+from vedette.zones import Polygon
 
 # Names give whole seconds, and recorders lose a little between files.
 MAX_OVERLAP_S, MAX_BREAK_S = 1.5, 2.0
@@ -29,6 +31,7 @@ class Job:
     aspect: float | None = None
     fps: float | None = None
     done_until_s: float = 0.0  # Windows that end by this time are not wanted.
+    blackout: tuple[Polygon, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Mark:
     is_final: bool = False
     refusal: str | None = None
     runs_on: bool = False  # Whether the same timeline goes on after it.
+    picture: Picture | None = None  # The latest that was decoded.
 
 
 def is_contiguous(start: datetime | None, duration_s: float, next_start: datetime | None) -> bool:
@@ -82,7 +86,7 @@ def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Ma
             windows = chain(windows, cutter.end_file(recording.duration_s))
         yield from (window for window in windows if window.end_s > piece.job.done_until_s)
         until_s = recording.duration_s if chunk.is_last else cutter.done_until_s
-        yield _mark(piece, until_s, runs_on=upcoming is not None)
+        yield replace(_mark(piece, until_s, runs_on=upcoming is not None), picture=cutter.current)
         if chunk.is_last:
             recording.close()
 
@@ -107,7 +111,7 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
         )
         previous = None
         try:
-            recording = Recording(job.path, job.aspect, job.fps)
+            recording = Recording(job.path, job.aspect, job.fps, blackout=job.blackout)
             for chunk in recording.chunks_from(job.done_until_s - WARM_UP_S):
                 yield (previous := _Piece(job, chunk, continues))
                 continues = True

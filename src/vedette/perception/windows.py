@@ -64,7 +64,7 @@ class WindowCutter:
     def __init__(self, clocks: Clocks) -> None:
         self._clocks = clocks
         self._samples: deque[_Sample] = deque(maxlen=WINDOW_SAMPLES + WAIT_SAMPLES)
-        self._current: Picture | None = None
+        self.current: Picture | None = None
         self._slot = 0  # The next sample, counted from the start of the file.
         self._last_end_slot = 0
 
@@ -81,10 +81,10 @@ class WindowCutter:
         return not all(self._clocks.explain(patch.box) for patch in patches)
 
     def add(self, picture: Picture) -> Iterator[Window]:
-        if self._current is None:
+        if self.current is None:
             self._slot = max(0, math.floor(picture.time_s * SAMPLES_PER_S))
         yield from self._sample_until(picture.time_s)
-        self._current = picture
+        self.current = picture
 
     def end_file(self, duration_s: float) -> Iterator[Window]:
         """Close the file. If another one follows, its first window reaches back into this one."""
@@ -94,7 +94,7 @@ class WindowCutter:
         self._slot = self._last_end_slot = 0
 
     def _sample_until(self, time_s: float) -> Iterator[Window]:
-        if self._current is None:
+        if self.current is None:
             return
         # Sampling mid-slot keeps a frame's rounding errors from moving it to another slot.
         end_slot = math.ceil(time_s * SAMPLES_PER_S - 0.499)
@@ -102,15 +102,15 @@ class WindowCutter:
         while self._slot < end_slot:
             if self._slot == held_until_slot:  # A long gap holds nothing more to see.
                 self._slot = end_slot - 1
-            previous = self._samples[-1].picture if self._samples else self._current
-            is_new = previous is not self._current
-            change = measure_change(previous.grey, self._current.grey) if is_new else None
-            if previous.grey.shape != self._current.grey.shape:
+            previous = self._samples[-1].picture if self._samples else self.current
+            is_new = previous is not self.current
+            change = measure_change(previous.grey, self.current.grey) if is_new else None
+            if previous.grey.shape != self.current.grey.shape:
                 # Boxes cannot span a change of the picture's shape.
                 samples = list(self._samples)[-WINDOW_SAMPLES:]
                 yield from self._window(samples, self._slot, self._slot / SAMPLES_PER_S, False)
                 self._samples.clear()
-            self._samples.append(_Sample(self._current, change))
+            self._samples.append(_Sample(self.current, change))
             self._slot += 1
             end = self._slot - WAIT_SAMPLES
             if end > 0 and end % HOP_SAMPLES == 0 and len(self._samples) == self._samples.maxlen:

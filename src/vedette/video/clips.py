@@ -41,10 +41,17 @@ def cut_clip(recording: Recording, span: Span, target: Path) -> Span:
         del packets[0]
     if not packets:
         raise UnreadableVideoError("no keyframe comes before the end of the clip")
-    start_s, shown = packet_time_s(packets[0]), sorted(packet.pts or 0 for packet in packets)
+    start_s = packet_time_s(packets[0])
+    write_packets(recording, packets, target)
+    return start_s, end_s
+
+
+def write_packets(recording: Recording, packets: list[Packet], target: Path) -> None:
+    """As MP4 if `target` ends in .mp4, and otherwise as Matroska."""
+    shown = sorted(packet.pts or 0 for packet in packets)
     # Decoding times went with the file's own clock; these keep the order that a muxer wants.
     delay = max(due - (packet.pts or 0) for due, packet in zip(shown, packets, strict=True))
-    with av.open(str(target), "w", "matroska") as file:
+    with av.open(str(target), "w", "mp4" if target.suffix == ".mp4" else "matroska") as file:
         stream = file.add_stream_from_template(recording.stream)
         for packet, due in zip(packets, shown, strict=True):
             packet.stream, packet.time_base, packet.duration = (
@@ -54,7 +61,6 @@ def cut_clip(recording: Recording, span: Span, target: Path) -> Span:
             )
             packet.pts, packet.dts = (packet.pts or 0) - shown[0], due - delay - shown[0]
             file.mux(packet)
-    return start_s, end_s
 
 
 def encode_clip(

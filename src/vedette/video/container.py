@@ -11,6 +11,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from vedette.errors import UnreadableVideoError
+from vedette.video.growing import GrowingFile
 
 # Playlists (HLS, DASH, concat) are left out: they would open other files and addresses.
 FORMATS = (
@@ -23,7 +24,7 @@ ARCHIVES = (b"PK\x03\x04", b"Rar!", b"7z\xbc\xaf", b"\x1f\x8b")
 PACKETS_TO_COMPARE_STREAMS = 300
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path, growing: GrowingFile | None = None) -> InputContainer:
     """Open a local recording, whatever its name or tags hold."""
     try:
         with path.open("rb") as file:
@@ -39,8 +40,10 @@ def open_container(path: Path) -> InputContainer:
     # PyAV 19 dropped this argument, as it no longer fails on a tag.
     tags = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     options = {"format_whitelist": FORMATS, "max_pixels": str(MAX_PIXELS)}
+    if growing:  # Finding out more would mean waiting for it.
+        options |= {"analyzeduration": "200000", "fpsprobesize": "0"}
     try:
-        return av.open(str(path.absolute()), "r", options=options, **tags)  # type: ignore[call-overload,no-any-return,unused-ignore]
+        return av.open(growing or str(path.absolute()), "r", options=options, **tags)  # type: ignore[call-overload,no-any-return,unused-ignore]
     except av.FFmpegError as error:
         raise UnreadableVideoError(_why_unreadable(head)) from error
 

@@ -10,6 +10,7 @@ from av.video.stream import VideoStream
 from vedette.spans import Gap
 from vedette.video.container import MAX_PIXELS
 from vedette.video.picture import Picture
+from vedette.zones import Polygon
 
 Packet: TypeAlias = "av.Packet[Any]"
 TICKS_PER_SECOND = 1_000_000
@@ -32,15 +33,22 @@ def packet_time_s(packet: Packet) -> float:
 class Decoder:
     """Decodes one stream, in stretches that each start at a keyframe."""
 
-    def __init__(self, stream: VideoStream, aspect: float | None) -> None:
+    def __init__(
+        self,
+        stream: VideoStream,
+        aspect: float | None,
+        blackout: tuple[Polygon, ...],
+        is_live: bool,
+    ) -> None:
         self.gaps: list[Gap] = []
         self.notes: list[str] = []
         self.pictures_decoded = 0
         self._context = stream.codec_context
         self._context.thread_type = "AUTO"
-        self._context.thread_count = min(os.cpu_count() or 1, MAX_THREADS)
+        # Each further thread holds a picture back.
+        self._context.thread_count = 1 if is_live else min(os.cpu_count() or 1, MAX_THREADS)
         self._context.options = {"max_pixels": str(MAX_PIXELS)}
-        self._aspect = aspect
+        self._aspect, self._blackout = aspect, blackout
         self._pixel_shape = float(stream.sample_aspect_ratio or 0)
         self._awaited_s: list[float] = []  # Times of packets that have given no picture yet.
         self._running = False
@@ -126,7 +134,7 @@ class Decoder:
                 f"{frame.width}x{frame.height} is taken to be a picture stored at half width; "
                 "set the camera's aspect if it is not"
             ]
-        return Picture(frame, time_s, self._aspect or stored * pixel_shape)
+        return Picture(frame, time_s, self._aspect or stored * pixel_shape, self._blackout)
 
     def _is_half_width(self, stored: float) -> bool:
         if self._pixel_shape not in (0, 1):

@@ -9,7 +9,7 @@ from typing import Literal
 from vedette.errors import UnreadableVideoError
 from vedette.video.recording import Recording
 
-TimeSource = Literal["name", "folder", "metadata", "modified"]
+TimeSource = Literal["name", "folder", "metadata", "modified", "arrival"]
 
 _DATE = r"(?P<year>20\d\d)[-_./]?(?P<month>[01]\d)[-_./]?(?P<day>[0-3]\d)"
 _TIME = r"(?P<hour>[0-2]\d)[-_.:h]?(?P<minute>[0-5]\d)[-_.:m]?(?P<second>[0-5]\d)"

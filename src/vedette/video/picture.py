@@ -8,7 +8,8 @@ import numpy as np
 from av import VideoFrame
 from numpy.typing import NDArray
 
-from vedette.boxes import Box
+from vedette.boxes import WHOLE_PICTURE, Box
+from vedette.zones import Polygon, mask_of
 
 Pixels = NDArray[np.uint8]
 
@@ -20,7 +21,10 @@ BT_709 = 1
 class Picture:
     """A frame and its time. `aspect` is the shown width over height, before any rotation."""
 
-    def __init__(self, frame: VideoFrame, time_s: float, aspect: float) -> None:
+    def __init__(
+        self, frame: VideoFrame, time_s: float, aspect: float, blackout: tuple[Polygon, ...] = ()
+    ) -> None:
+        self._blackout = blackout
         self.time_s = time_s
         self._frame = frame
         self._stored_aspect = aspect
@@ -28,6 +32,10 @@ class Picture:
     @cached_property
     def _quarter_turns(self) -> int:
         return round(self._frame.rotation / 90) % 4
+
+    @property
+    def is_keyframe(self) -> bool:
+        return bool(self._frame.key_frame)
 
     @property
     def aspect(self) -> float:
@@ -59,6 +67,9 @@ class Picture:
         planes = [resize(cut_box(plane, box), width, height) for plane in self._planes]
         return np.asarray(cv2.transform(cv2.merge(planes), self._yuv_to_rgb()))
 
+    def as_frame(self, width: int, height: int) -> VideoFrame:
+        return VideoFrame.from_ndarray(self.crop(WHOLE_PICTURE, width, height), "rgb24")
+
     @cached_property
     def _yuv(self) -> VideoFrame:
         if self._frame.format.name in ("yuv420p", "yuvj420p", "yuvj422p", "yuv422p"):
@@ -75,7 +86,12 @@ class Picture:
             # One field of an interlaced frame shows one instant, without combing.
             rows = rows[: plane.height : 2 if self._frame.interlaced_frame else 1, : plane.width]
             planes.append(np.rot90(rows, self._quarter_turns))
-        return planes
+        if not self._blackout:
+            return planes
+        return [
+            np.where(mask_of(self._blackout, *plane.shape), np.uint8(black), plane)
+            for plane, black in zip(planes, (0, 128, 128), strict=True)
+        ]
 
     def _yuv_to_rgb(self) -> NDArray[np.float64]:
         red, blue = (0.2126, 0.0722) if self._yuv.colorspace == BT_709 else (0.299, 0.114)

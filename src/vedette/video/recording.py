@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from fractions import Fraction
 from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -14,8 +15,10 @@ from vedette.errors import UnreadableVideoError
 from vedette.spans import Gap, merge_gaps
 from vedette.video.container import moving_streams, open_container
 from vedette.video.decoder import TICKS_PER_SECOND, Decoder, Packet, packet_time_s
+from vedette.video.growing import GrowingFile
 from vedette.video.picture import Picture
 from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
+from vedette.zones import Polygon
 
 MIN_CHUNK_S = 0.9
 MAX_CHUNK_S = 2.1
@@ -75,17 +78,19 @@ class Recording:
         aspect: float | None = None,
         fps: float | None = None,
         has_steady_clock: bool = False,
+        blackout: tuple[Polygon, ...] = (),
+        growing: GrowingFile | None = None,
     ) -> None:
         self.path = path
         self.duration_s = 0.0
         self.bytes_read = 0
-        self._container = open_container(path)
+        self._container = open_container(path, growing)
         try:
             self.stream, *self._other_streams = moving_streams(self._container, path)
         except UnreadableVideoError:
             self.close()
             raise
-        self.decoder = Decoder(self.stream, aspect)
+        self.decoder = Decoder(self.stream, aspect, blackout, is_live=bool(growing))
         self._formats = self._container.format.name.split(",")
         self._is_raw = self._formats[0] in RAW_FORMATS
         declared_fps = float(self.stream.codec_context.framerate or 0)
@@ -101,6 +106,8 @@ class Recording:
                 f"no timestamps or frame rate, so {ASSUMED_FPS:g} fps is assumed; "
                 "set the camera's fps if that is wrong"
             )
+        tick = self.stream.time_base or Fraction(1)
+        self._ticks = tick.numerator, tick.denominator  # Far quicker than a Fraction.
         self._gaps: list[Gap] = []
         self._packets_read = 0
         self.is_seekable = has_steady_clock and self._formats[0] in INDEXED_FORMATS
@@ -142,11 +149,20 @@ class Recording:
             yield from chunk.decode()
         yield from self.decoder.finish()
 
-    def chunks(self) -> Iterator[Chunk]:
+    def packets(self) -> Iterator[Packet]:
         """Read the file once, from start to end, without decoding."""
+        for packet in self._timed_packets():
+            end_s = packet_time_s(packet) + self._clock.frame_s
+            yield packet
+            self.duration_s = max(self.duration_s, end_s)
+        if not self._packets_read:
+            raise UnreadableVideoError("its video stream holds no pictures")
+        self._note_unread_footage()
+
+    def chunks(self) -> Iterator[Chunk]:
         packets: list[Packet] = []
         start_s = 0.0
-        for packet in self._timed_packets():
+        for packet in self.packets():
             time_s = packet_time_s(packet)
             length_s = time_s - start_s
             if packets and (
@@ -157,10 +173,6 @@ class Recording:
                 yield Chunk(self, packets, start_s, self.duration_s, is_last=False)
                 packets, start_s = [], time_s
             packets.append(packet)
-            self.duration_s = max(self.duration_s, time_s + self._clock.frame_s)
-        if not packets:
-            raise UnreadableVideoError("its video stream holds no pictures")
-        self._note_unread_footage()
         yield Chunk(self, packets, start_s, self.duration_s, is_last=True)
 
     def chunks_from(self, time_s: float) -> Iterator[Chunk]:
@@ -178,7 +190,7 @@ class Recording:
             stamp_s = self._stamp_s(packet)
             time_s = self._clock.advance(stamp_s, self._stamp_s(following))
             if stamp_s is not None and packet.pts is not None:
-                shown_after_s = float(packet.pts * packet.time_base) - stamp_s
+                shown_after_s = packet.pts * self._ticks[0] / self._ticks[1] - stamp_s
                 if 0 < shown_after_s < max(2.0, 16 * self._clock.frame_s):
                     time_s += shown_after_s
             if origin_s is None:
@@ -207,7 +219,7 @@ class Recording:
         if packet is None or self._is_raw:
             return None
         stamp = packet.pts if packet.dts is None else packet.dts
-        return None if stamp is None else float(stamp * packet.time_base)
+        return None if stamp is None else stamp * self._ticks[0] / self._ticks[1]
 
     def _packets(self) -> Iterator[Packet]:
         for _ in range(MAX_READ_ERRORS):

@@ -23,18 +23,13 @@ class StreamClock:
     def __init__(self, frame_s: float, wrap_s: float | None = None) -> None:
         self.gaps: list[Gap] = []
         self.notes: list[str] = []
-        self._declared_frame_s = frame_s
+        self.frame_s = frame_s  # How long a frame has lately lasted.
         self._wrap_s = wrap_s
         self._steps: deque[float] = deque(maxlen=15)
         self._time_s: float | None = None
         self._stamp_s: float | None = None
         self._stamp_time_s = 0.0
         self._packets_since_stamp = 0
-
-    @property
-    def frame_s(self) -> float:
-        """How long a frame has lately lasted."""
-        return median(self._steps) if self._steps else self._declared_frame_s
 
     def advance(self, stamp_s: float | None, next_stamp_s: float | None = None) -> float:
         """The time of the next packet. The stamp after it tells a lone bad stamp from a jump."""
@@ -79,4 +74,5 @@ class StreamClock:
             self.gaps.append(Gap(expected_s, time_s, "nothing was recorded"))
         if step_s > 0:
             self._steps.append(step_s / self._packets_since_stamp)
+            self.frame_s = median(self._steps)
         return time_s

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 from vedette.analysis.desk import Desk
 from vedette.archive.store import PathLike
 from vedette.errors import UsageError, VedetteError
-from vedette.web import export_routes, footage_routes, review_routes
+from vedette.web import export_routes, footage_routes, live_routes, review_routes
 from vedette.web.guard import SESSION_S, Access, Guard, cookie_name
 from vedette.web.shared import Json
 
@@ -41,8 +41,8 @@ def make_app(desk: Desk, access: Access) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.desk = desk
-    for router in (review_routes.router, footage_routes.router, export_routes.router):
-        app.include_router(router, prefix="/api")
+    for routes in (review_routes, footage_routes, export_routes, live_routes):
+        app.include_router(routes.router, prefix="/api")
     app.include_router(_entrance(access))
     app.mount("/page", StaticFiles(directory=PAGE))
     app.add_middleware(Guard, access=access)

@@ -40,6 +40,7 @@ def status(desk: TheDesk) -> Json:
             "working": desk.working,
             "problem": desk.problem,
             "scanning": desk.is_scanning,
+            "watch": api.watch_status(archive=desk.archive),
             "cameras": cameras,
             "kinds": [] if desk.problem else desk.kind_names(),
             "recordings": len(overview.coverage),

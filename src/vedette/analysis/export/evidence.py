@@ -82,10 +82,16 @@ def _write_folder(
         name += file_name(f"{camera.name} {item.what}")
         (clip := folder / "clips" / f"{name}.mkv").parent.mkdir(parents=True, exist_ok=True)
         with open_footage(record, camera) as footage:
-            start_s, end_s = cut_clip(footage, padded(record, span, MARGIN_S), clip)
+            start_s, end_s = wanted = padded(record, span, MARGIN_S)
+            if camera.blackout:
+                with (clip := clip.with_suffix(".mp4")).open("wb") as file:
+                    file.writelines(encode_clip(footage, wanted))
+            else:
+                start_s, end_s = cut_clip(footage, wanted, clip)
         faults = [
             g.cause for g in record.gaps if g.start_s < end_s and (g.end_s or end_s) > start_s
         ]
+        faults += ["encoded again, with zones blacked out"] * bool(camera.blackout)
         facts |= {
             "clip": clip.relative_to(folder).as_posix(),
             "clip_start": record.wall_time(camera, start_s),
@@ -97,7 +103,6 @@ def _write_folder(
             "blurred": f"blurred/{name}.mp4" if blur else None,
         }
         if blur:
-            wanted = padded(record, span, MARGIN_S)
             retouch = blur_bystanders(
                 store.tracks.paths(record.id, None, *wanted), item.subjects, item.box
             )

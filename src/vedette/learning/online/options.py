@@ -20,7 +20,7 @@ def _options(steps: int, batch: int, learning_rate: float, hidden: int = 128) ->
 
 
 METHODS: dict[str, Options] = {
-    DEFAULT: _options(500, 12, 0.004, hidden=64),
+    DEFAULT: {**_options(600, 12, 0.004, hidden=64), "noise": Number(0.4, 0, 10)},
     "red": {**_options(600, 32, 0.001), "reward": ("yes", "no"), "unlabelled": Words("")},
     "trn": _options(120, 32, 0.002),
     "idn": _options(1500, 128, 0.003),

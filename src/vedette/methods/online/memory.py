@@ -10,54 +10,51 @@ from torch import Tensor, nn
 
 from vedette.methods.online.network import OnlineNetwork, Sizes, State, cross_entropy, sliding
 
-MEMBERS, LAYERS = 3, 3
+MEMBERS, LAYERS = 6, 3
 SHORTEST_MEMORY, LONGEST_MEMORY = 2.0, 512.0  # In steps.
 DROPOUT, WEIGHT_DECAY, ANTICIPATION_WEIGHT = 0.2, 0.05, 0.3
-BLEND_STEPS = 24
+MAX_BLEND, BLEND_STEPS, OFFSET, MAX_STRETCH = 0.9, 24, 0.3, 1.4
 
 
 def fading_means(steps: Tensor, keep: Tensor, before: Tensor) -> Tensor:
     """mean[t] = keep * mean[t - 1] + (1 - keep) * step[t], for all t at once, as a convolution."""
-    count = steps.shape[-2]
+    if (count := steps.shape[-2]) == 1:
+        return steps.lerp(before, keep)
     left = keep ** torch.arange(count, device=keep.device)[:, None]
-    spectra = (torch.fft.rfft(each, 2 * count, -2) for each in (steps, (1 - keep) * left))
-    means = torch.fft.irfft(torch.mul(*spectra), 2 * count, -2)[..., :count, :]
+    size = 2 ** (2 * count - 1).bit_length()
+    spectra = (torch.fft.rfft(each, size, -2) for each in (steps, (1 - keep) * left))
+    means = torch.fft.irfft(torch.mul(*spectra), size, -2)[..., :count, :]
     return torch.as_tensor(means + keep * left * before)
 
 
 def misleading(steps: Tensor) -> Tensor:
-    """Each example is blended with another, by a share that drifts, and to its own degree."""
+    """Each example is blended with another, by a share that drifts, and shifted as a whole."""
     batch, count, _ = steps.shape
     knots = torch.rand(batch, 1, count // BLEND_STEPS + 2, device=steps.device)
     drift = nn.functional.interpolate(knots, count, mode="linear").transpose(1, 2)
-    degree = torch.rand(batch, 1, 1, device=steps.device) ** 0.25
+    degree = torch.rand(batch, 1, 1, device=steps.device).sqrt()
     others = steps.roll((1, int(torch.randint(count, ()))), (0, 1))
-    return steps.lerp(others, degree * drift)
+    offsets = OFFSET * others[:, torch.randint(count, (1,))]
+    return steps.lerp(others, MAX_BLEND * degree * drift) + offsets
 
 
-class Member(nn.Module):
-    def __init__(self, sizes: Sizes) -> None:
+def at_another_pace(steps: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    count, pace = steps.shape[1], MAX_STRETCH ** (2 * float(torch.rand(())) - 1)
+    rows = (torch.arange(count, device=steps.device) * pace).long()
+    exists, rows = (rows < count)[:, None], rows.clamp(max=count - 1)
+    return steps[:, rows], targets[:, rows] * exists
+
+
+class Linears(nn.Module):
+    """A linear layer for each member, applied to (members, examples, steps, inputs)."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        features, self.classes, hidden, horizon = sizes
-        self.embed = nn.Linear(features, hidden)
-        self.notice = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(hidden), nn.Linear(hidden, 2 * hidden), nn.GLU())
-            for _ in range(LAYERS)
-        )
-        self.recall = nn.ModuleList(
-            nn.Sequential(nn.Linear(2 * hidden, hidden), nn.GELU(), nn.Dropout(DROPOUT))
-            for _ in range(LAYERS)
-        )
-        self.classify = nn.Linear(hidden, (1 + horizon) * self.classes)
+        self.weight = nn.Parameter((2 * torch.rand(MEMBERS, inputs, outputs) - 1) / inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(MEMBERS, 1, outputs))
 
-    def forward(self, steps: Tensor, keep: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits, and each layer's memory after the last step."""
-        values, after = self.embed(steps), []
-        for notice, recall, memory in zip(self.notice, self.recall, before, strict=True):
-            means = fading_means(notice(values), keep, memory)
-            values = values + recall(torch.cat([values, means], -1))
-            after.append(means[..., -1, :])
-        return self.classify(values).unflatten(-1, (-1, self.classes)), torch.stack(after)
+    def forward(self, values: Tensor) -> Tensor:
+        return self.bias.baddbmm(values.flatten(1, 2), self.weight).view(*values.shape[:3], -1)
 
 
 class Memory(OnlineNetwork):
@@ -67,35 +64,43 @@ class Memory(OnlineNetwork):
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.horizon, self.hidden = sizes.horizon, sizes.hidden
-        self.members = nn.ModuleList(Member(sizes) for _ in range(MEMBERS))
-        lengths = SHORTEST_MEMORY * (LONGEST_MEMORY / SHORTEST_MEMORY) ** torch.linspace(
-            0, 1, sizes.hidden
+        features, classes, self.hidden, self.horizon = sizes
+        hidden = self.hidden
+        self.embed, self.classify = (
+            Linears(features, hidden),
+            Linears(hidden, (1 + self.horizon) * classes),
         )
-        self.keep = nn.Buffer(1 - 1 / lengths)
+        self.notice = nn.ModuleList(Linears(hidden, 2 * hidden) for _ in range(LAYERS))
+        self.recall = nn.ModuleList(Linears(2 * hidden, hidden) for _ in range(LAYERS))
+        self.drop = nn.Dropout(DROPOUT)
+        spread = torch.linspace(0, 1, hidden)
+        self.keep = nn.Buffer(1 - 1 / (SHORTEST_MEMORY ** (1 - spread) * LONGEST_MEMORY**spread))
 
     def start(self) -> State:
-        return (self.keep.new_zeros(LAYERS, self.hidden),) * MEMBERS
+        return (self.keep.new_zeros(MEMBERS, 1, 1, self.hidden),) * LAYERS
 
     def forward(self, steps: Tensor, state: State) -> tuple[Tensor, State]:
-        pairs = zip(self.members, state, strict=True)
-        logits, after = zip(
-            *(member(steps, self.keep, before) for member, before in pairs), strict=True
-        )
-        return torch.stack(logits).softmax(-1).mean(0), after
+        logits, state = self._logits(steps.expand(MEMBERS, 1, -1, -1), state)
+        return logits.softmax(-1).mean((0, 1)), state
+
+    def _logits(self, steps: Tensor, state: State) -> tuple[Tensor, State]:
+        values, after = self.embed(steps), []
+        for notice, recall, before in zip(self.notice, self.recall, state, strict=True):
+            noticed = nn.functional.glu(notice(nn.functional.layer_norm(values, [self.hidden])))
+            means = fading_means(noticed, self.keep, before)
+            values = values + self.drop(nn.functional.gelu(recall(torch.cat([values, means], -1))))
+            after.append(means[:, :, -1:])
+        return self.classify(values).unflatten(-1, (1 + self.horizon, -1)), tuple(after)
 
     def loss(self, steps: Tensor, targets: Tensor) -> Tensor:
         """Each member has its own share of the batch."""
-        losses = []
+        used = len(steps) // MEMBERS * MEMBERS
+        steps, targets = at_another_pace(steps[:used], targets[:used])
+        shown = misleading(steps[:, : -self.horizon]).unflatten(0, (MEMBERS, -1))
+        logits = self._logits(shown, self.start())[0].flatten(0, 1)
         wanted = sliding(targets, 1 + self.horizon)
-        for n, (member, before) in enumerate(zip(self.members, self.start(), strict=True)):
-            own = wanted[n::MEMBERS]
-            logits, _ = member(misleading(steps[n::MEMBERS, : -self.horizon]), self.keep, before)
-            ahead = cross_entropy(logits[:, :, 1:], own[:, :, 1:])
-            losses.append(
-                cross_entropy(logits[:, :, 0], own[:, :, 0]) + ANTICIPATION_WEIGHT * ahead
-            )
-        return torch.stack(losses).mean()
+        ahead = cross_entropy(logits[:, :, 1:], wanted[:, :, 1:])
+        return cross_entropy(logits[:, :, 0], wanted[:, :, 0]) + ANTICIPATION_WEIGHT * ahead
 
     def optimiser(self, learning_rate: float) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), learning_rate, weight_decay=WEIGHT_DECAY)

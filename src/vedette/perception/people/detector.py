@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,12 @@ class Detection:
     box: Box
 
 
+class DetectorInput(NamedTuple):
+    pixels: Pixels
+    filled: tuple[float, float]
+    view: Box
+
+
 def detector_input(
     picture: Picture, view: Box, size: Size = (WIDTH, HEIGHT)
 ) -> tuple[Pixels, tuple[float, float]]:
@@ -57,8 +63,8 @@ class PendingDetections:
     view: Box
     filled: tuple[float, float]
 
-    def result(self) -> list[Detection]:
-        """Best first. What the view's own edge cuts through is left out."""
+    def result(self, whole_only: bool = True) -> list[Detection]:
+        """Best first. What the view's own edge cuts through is not whole."""
         rows = self.rows.result()
         rows = rows[np.argsort(-rows[:, 4:].max(axis=1), kind="stable")]
         rows = rows[rows[:, 4:].max(axis=1) >= MIN_SCORE]
@@ -67,7 +73,7 @@ class PendingDetections:
         is_inner_side = (view > 0) & (view < 1)
         is_cut = (is_inner_side & (np.abs(in_view - [0, 0, 1, 1]) < EDGE)).any(axis=1)
         boxes: Boxes = in_view * np.tile(view[2:] - view[:2], 2) + np.tile(view[:2], 2)
-        is_whole = ~is_cut & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        is_whole = ~(is_cut & whole_only) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
         rows, boxes = rows[is_whole], boxes[is_whole]
         labels, overlaps = rows[:, 4:].argmax(axis=1), shared_areas(boxes, boxes)
         kept: list[int] = []
@@ -95,8 +101,13 @@ class Detector:
         self._precision = (precision or best_precision()) if self.model == DETR else "float"
 
     def submit(self, picture: Picture, view: Box) -> PendingDetections:
-        pixels, filled = detector_input(picture, view, self._size)
-        return PendingDetections(self.load().submit(pixels), view, filled)
+        return self.start(self.prepare(picture, view))
+
+    def prepare(self, picture: Picture, view: Box) -> DetectorInput:
+        return DetectorInput(*detector_input(picture, view, self._size), view)
+
+    def start(self, given: DetectorInput) -> PendingDetections:
+        return PendingDetections(self.load().submit(given.pixels), given.view, given.filled)
 
     def load(self) -> Network:
         return _load(self.model, self._precision, self._size)

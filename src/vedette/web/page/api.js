@@ -33,8 +33,8 @@ export async function send(method, path, body) {
   return response.status === 204 ? null : response.json();
 }
 
-export async function download(path, body) {
-  const response = await request("POST", path, { body });
+export async function download(path, body, method = "POST") {
+  const response = await request(method, path, { body });
   const name = response.headers.get("Content-Disposition").split('"')[1];
   const href = URL.createObjectURL(await response.blob());
   el("a", { href, download: name }).click();

@@ -4,12 +4,13 @@ import { announce, get, on, send, shared } from "./api.js";
 import * as cameras from "./cameras.js";
 import { $, setOptions, toast } from "./dom.js";
 import { counted } from "./format.js";
+import * as live from "./live.js";
 import * as people from "./people.js";
 import * as player from "./player.js";
 import * as review from "./review.js";
 import * as search from "./search.js";
 
-const VIEWS = { review, search, people, cameras };
+const VIEWS = { review, live, search, people, cameras };
 const viewName = () => (Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "review");
 const view = () => VIEWS[viewName()];
 let pollTimer;
@@ -31,6 +32,7 @@ function showStatus({ working, scanning, problem, incomplete, cameras }) {
   $("#incomplete span").textContent = `Footage is unread or missing in or before ${counted(incomplete, "recording")}.`;
   setOptions($("#filters").elements.camera, [["", "All cameras"], ...cameras.map(({ name }) => [name, name])]);
   showProblem(problem);
+  $("#blind").hidden = !($("#blind span").textContent = live.warning(shared.status));
 }
 
 async function poll() {
@@ -40,7 +42,7 @@ async function poll() {
     [$("#login").hidden, $("#app").hidden] = [true, false];
     showStatus(now);
     if (isFirst) showView();
-    else if (before.revision !== now.revision || Boolean(before.working) > Boolean(now.working)) view().refresh(true);
+    else if (view() === live || before.revision !== now.revision || Boolean(before.working) > Boolean(now.working)) view().refresh(true);
   } catch (error) {
     if (!$("#login").hidden) return;
     showProblem(error.message);

@@ -5,11 +5,13 @@ import { askForget } from "./dialogs.js";
 import { $, button, el, empty, toast } from "./dom.js";
 import { fileName, kindName, length, when } from "./format.js";
 import { play } from "./player.js";
+import { drawZones } from "./zones.js";
 
 const root = $("#cameras");
 root.append(el("datalist", { id: "zones" }, ...Intl.supportedValuesOf("timeZone").map((value) => el("option", { value }))));
 
 function cameraForm({ name, zone, clock_error_s }) {
+  const draw = () => drawZones(shared.status.cameras.find((camera) => camera.name === name));
   const fields = {
     Name: el("input", { value: name, required: true, maxLength: 80 }),
     "Time zone": el("input", { value: zone, required: true }),
@@ -29,7 +31,7 @@ function cameraForm({ name, zone, clock_error_s }) {
     askForget(`${name} ${period}`, { camera: name, since: since || null, until: until || null });
   };
   const labels = Object.entries(fields).map(([text, input]) => el("label", {}, text, input));
-  return el("form", { className: "bar panel", onsubmit }, ...labels, el("button", {}, "Save"), button("Forget…", forget, "quiet"));
+  return el("form", { className: "bar panel", onsubmit }, ...labels, el("button", {}, "Save"), button("Zones…", draw), button("Forget…", forget, "quiet"));
 }
 
 const row = (title, detail, ...buttons) =>

@@ -20,7 +20,7 @@ export function askExport(what, getItems) {
 }
 
 export function askForget(what, order) {
-  const text = "Its incidents, pictures, tracks and your verdicts leave the archive for good, and scans pass it over. The video files are not touched.";
+  const text = "Its incidents, pictures, tracks and your verdicts leave the archive for good, and scans pass it over. Your own video files are not touched; what vedette recorded of it is deleted.";
   ask(`Forget ${what}?`, [el("p", {}, text)], "Forget", async () => {
     const { moments, tracks } = await send("POST", "forget", order);
     announce("forgot");

@@ -1,0 +1,1 @@
+"""Watch live cameras, and deliver alerts."""

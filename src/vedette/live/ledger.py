@@ -1,0 +1,129 @@
+"""Give each file of a live camera its recording in the archive, and store its results."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from vedette.analysis.inventory import reading_key
+from vedette.analysis.saving import SAVE_EVERY_S, save_results
+from vedette.archive.records import LIVE, Camera, StoredRecording
+from vedette.archive.store import Archive, open_archive
+from vedette.errors import VedetteError
+from vedette.live.folder_source import QUIET_S
+from vedette.live.reader import SHED
+from vedette.live.stream_source import start_of
+from vedette.perception.pipeline import Result
+from vedette.spans import Gap
+from vedette.video.files import fingerprint
+from vedette.video.frames import duration_s
+from vedette.video.growing import can_follow
+from vedette.video.origin import find_origin
+
+LONG_BEFORE_S = 60.0
+EARLIER = "it was recorded before watching began; scan it"
+HEAD_BYTES = 4096
+
+
+class Ledger:
+    """`problem` says why results cannot be stored just now. Watching goes on regardless.
+
+    Of another recorder's files, nothing from before the Unix time `since` is read.
+    """
+
+    def __init__(self, archive: Path, detector: str, since: float) -> None:
+        self.problem = ""
+        self.record: StoredRecording | None = None
+        self.archive, self._detector, self._since = archive, detector, since
+        self._track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+        self._unsaved: list[Result] = []
+        self._saved_at, self._identity = 0.0, (0, b"")
+
+    def open(self, path: Path, camera: Camera, is_own: bool) -> StoredRecording | None:
+        """None if the file has been read to its end before."""
+        status, before = path.stat(), self.record
+        # Some recorders rename a file as they finish it.
+        with path.open("rb") as file:
+            identity = status.st_ino, file.read(HEAD_BYTES)
+        is_renamed = before and not before.path.exists() and identity[0] == self._identity[0]
+        is_renamed = (
+            is_renamed and len(self._identity[1]) > 0 and identity[1].startswith(self._identity[1])
+        )
+        known = None
+        with suppress(VedetteError, OSError), open_archive(self.archive) as store:
+            known = store.recording_at(path)
+            if before and is_renamed and not known:
+                known = store.save_recording(replace(store.recording(before.id), path=path))
+        if known and known.state == "done" and known.size == status.st_size:
+            return None
+        record = known or (
+            _own_record(path, camera) if is_own else self._other_record(path, camera)
+        )
+        record = replace(
+            record, state="waiting", detector=known.detector if known else self._detector
+        )
+        try:
+            with open_archive(self.archive) as store:
+                record = store.save_recording(record)
+        except (VedetteError, OSError) as error:
+            self.problem, record = str(error), replace(record, id=0)
+        self.record, self._identity, self._unsaved = record, identity, []
+        return record
+
+    def _other_record(self, path: Path, camera: Camera) -> StoredRecording:
+        origin, changed, length_s = find_origin(path), path.stat().st_mtime, 0.0
+        with suppress(VedetteError):
+            length_s = duration_s(path)
+        start = origin.start or datetime.fromtimestamp(changed - length_s, UTC)
+        source = origin.time_source if origin.start else "arrival"
+        record = StoredRecording(
+            path, camera.name, 0, 0, "", start, source, reading_key(camera, gate=False)
+        )
+        is_under_way = can_follow(path) and path.stat().st_mtime > time.time() - QUIET_S
+        if (
+            self.record is None
+            and is_under_way
+            and (old_s := length_s - (changed - self._since)) > LONG_BEFORE_S
+        ):
+            gap = Gap(0.0, old_s, EARLIER)
+            return replace(record, scanned_s=old_s, gaps=(gap,))
+        return record
+
+    def add(self, result: Result) -> None:
+        self._unsaved.append(result)
+        if result.mark.is_final or time.monotonic() - self._saved_at > SAVE_EVERY_S:
+            results, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
+            try:
+                with open_archive(self.archive) as store, store.transaction():
+                    self._save(store, results)
+                self.problem = ""
+            except (VedetteError, OSError) as error:
+                self.problem = str(error)
+                self._track_ids.clear()
+
+    def _save(self, store: Archive, results: list[Result]) -> None:
+        assert self.record
+        stored = store.recording_at(self.record.path) or store.save_recording(self.record)
+        if stored.scanned_s != self.record.scanned_s:
+            return  # A scan has taken the file over.
+        if self.problem:
+            lost = Gap(
+                stored.scanned_s, results[-1].mark.until_s, "its results could not be stored"
+            )
+            store.save_recording(replace(stored, gaps=(*stored.gaps, lost)))
+        save_results(store, stored.id, results, self._track_ids)
+        stored = store.recording(stored.id)
+        if results[-1].mark.is_final and not stored.is_live and stored.path.exists():
+            status = stored.path.stat()  # So that a scan knows it.
+            stamp = {"size": status.st_size, "modified_ns": status.st_mtime_ns}
+            # With a part unread, a scan must read it again.
+            if not any(gap.cause in (EARLIER, SHED) for gap in stored.gaps):
+                stored = replace(stored, **stamp)  # type: ignore[arg-type]
+            stored = store.save_recording(replace(stored, fingerprint=fingerprint(stored.path)))
+        self.record = stored
+
+
+def _own_record(path: Path, camera: Camera) -> StoredRecording:
+    return StoredRecording(path, camera.name, 0, 0, path.name, start_of(path), "arrival", LIVE)

@@ -1,0 +1,84 @@
+"""From a camera's settings to a camera that is ready to run."""
+
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from vedette.analysis.cameras import local_zone
+from vedette.analysis.kinds import Kind
+from vedette.analysis.models import Model, add_model
+from vedette.analysis.senses import default_senses
+from vedette.archive.records import Camera
+from vedette.archive.store import Archive
+from vedette.boxes import Box
+from vedette.errors import UsageError
+from vedette.live.camera import LiveCamera
+from vedette.live.dispatch import Dispatcher
+from vedette.live.folder_source import QUIET_S, FolderSource
+from vedette.live.ledger import Ledger
+from vedette.live.names import plain_name
+from vedette.live.settings import CameraSettings
+from vedette.live.spotter import KEPT_S, Spotted, Spotter
+from vedette.live.stream_source import StreamSource
+from vedette.perception.people.detector import Detector
+
+# After a restart, this much of what another recorder wrote meanwhile is still read.
+MAX_BACKLOG_S = 600.0
+
+
+def add_models(cameras: list[CameraSettings], archive: Path) -> dict[Path, Model]:
+    added: dict[Path, Model] = {}
+    for settings in cameras:
+        for file in set(settings.models) - added.keys():
+            try:
+                if file.stem in (other.stem for other in added):
+                    raise UsageError(f"two models are called {file.stem}; rename one")
+                added[file] = add_model(file, archive=archive)
+            except UsageError as error:
+                raise UsageError(f"{settings.where}.models: {error}") from error
+    return added
+
+
+def current_camera(store: Archive, name: str) -> Camera | None:
+    """It may have been renamed since the settings were written."""
+    return store.cameras().get(store.former_names().get(name, name))
+
+
+def set_up(
+    store: Archive,
+    settings: CameraSettings,
+    kinds: list[Kind],
+    models: list[Model],
+    dispatcher: Dispatcher,
+    stopped_at: float | None,
+) -> LiveCamera:
+    camera = current_camera(store, settings.name) or Camera(
+        settings.name, settings.time_zone or local_zone()
+    )
+    store.save_camera(camera := replace(camera, zone=settings.time_zone or camera.zone))
+    since = max((stopped_at or time.time()) - QUIET_S, time.time() - MAX_BACKLOG_S)
+    source: StreamSource | FolderSource
+    if settings.address:
+        read = {
+            r.path for r in store.recordings(camera.name, details=False) if r.state != "waiting"
+        }
+        source = StreamSource(
+            settings.address, store.folder / "live" / plain_name(settings.name), read
+        )
+    else:
+        assert settings.folder
+        source = FolderSource(settings.folder, settings.pattern, since)
+    senses = default_senses(
+        tracker=Detector() if settings.people else None, kinds={kind.name for kind in kinds}
+    )
+    known = [
+        Spotted(kind, alert.start, alert.end, Box(*json.loads(alert.message)["box"]))
+        for alert in store.alerts.between(camera.name, (stopped_at or 0) - KEPT_S, time.time())
+        for kind in kinds
+        if kind.name == alert.kind
+    ]
+    ledger = Ledger(store.folder, senses.tracker.model.identity() if senses.tracker else "", since)
+    return LiveCamera(
+        settings, camera, source, senses, Spotter(kinds, models, known), ledger, dispatcher
+    )

@@ -1,0 +1,85 @@
+"""A network camera, as the files that a recorder process writes into the archive."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from vedette.live.address import Address
+from vedette.video.recorder import NAME_FORMAT, Order
+from vedette.zones import Polygon
+
+FILE_S = 600.0
+# A recorder that says nothing for this long hangs, whatever its own timeouts promise.
+HUNG_S = 12.0
+
+
+def start_of(path: Path) -> datetime:
+    return datetime.strptime(path.name, NAME_FORMAT).replace(tzinfo=UTC)
+
+
+class StreamSource:
+    """`error` says why there is no connection, and `heard_at` when a packet last came."""
+
+    is_own = True
+
+    def __init__(self, address: Address, folder: Path, read: set[Path]) -> None:
+        self.folder, self.error = folder, ""
+        self.heard_at = self._reported_at = time.monotonic()
+        self._address, self._writing = address, ""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # What a crash left unread comes first.
+        self._waiting = sorted(set(folder.glob("2*Z.ts")) - read)
+        self._process: subprocess.Popen[str] | None = None
+        self._blackout: tuple[Polygon, ...] = ()
+
+    def tend(self, blackout: tuple[Polygon, ...]) -> None:
+        """Call it every second. It starts the recorder, and starts it again when needed."""
+        if self._process and time.monotonic() - self._reported_at > HUNG_S:
+            self.error = "it sends nothing"
+        elif self._process and blackout == self._blackout:
+            return
+        self.close()
+        self._blackout, self._reported_at = blackout, time.monotonic()
+        self._process = process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "vedette.video.recorder"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # FFmpeg's messages can hold the address.
+            text=True,
+            start_new_session=True,
+        )
+        assert process.stdin
+        order = Order(self._address.secret_url(), str(self.folder), FILE_S, blackout)
+        print(json.dumps(asdict(order)), file=process.stdin, flush=True)
+        self._listener = threading.Thread(target=self._listen, args=[process], daemon=True)
+        self._listener.start()
+
+    def _listen(self, process: "subprocess.Popen[str]") -> None:
+        for line in process.stdout or ():
+            news, self._reported_at = json.loads(line), time.monotonic()
+            if "packets" in news:
+                self.heard_at, self.error = time.monotonic(), ""
+            if "writing" in news:
+                self._writing, self.error = news["writing"] or "", news["error"] or ""
+                self._waiting += [self.folder / self._writing] * bool(self._writing)
+        self._writing, self.error = "", self.error or "its recorder stopped"
+
+    def next_file(self) -> Path | None:
+        return self._waiting.pop(0) if self._waiting else None
+
+    def is_growing(self, path: Path) -> bool:
+        return path.name == self._writing
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            self._listener.join()
+            with suppress(OSError), process:
+                pass

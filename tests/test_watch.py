@@ -1,0 +1,179 @@
+"""`vedette watch` against real servers."""
+
+import json
+import signal
+import subprocess
+from datetime import datetime
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import quote
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from conftest import program
+from media import ffmpeg, run, scene, write_video
+from servers import PASSWORD, Process, Site, free_port, until
+
+import vedette
+from vedette.video.frames import duration_s, read_frames
+
+CAMERA = ["-r", 10, "-preset", "ultrafast", "-g", 10, "-bf", 0, "-pix_fmt", "yuv420p"]
+
+
+@pytest.fixture(scope="module")
+def fall(data, tmp_path_factory):
+    """The fall starts after 5.4 s. A little noise keeps the picture alive."""
+    path = tmp_path_factory.mktemp("fall") / "fall.mp4"
+    steps = "scale=640:360,fps=10,tpad=start_mode=clone:start_duration=2,noise=c0s=6:c0f=t"
+    ffmpeg("-i", data / "falls/fall/gmdcsa_s2_14.mp4", "-vf", steps, *CAMERA, path)
+    return path
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path) as made:
+        yield made
+        print(made.log.read_text())
+
+
+def states():
+    status = vedette.watch_status()
+    return [camera.state for camera in status.cameras] if status and status.running else []
+
+
+def fetch(port, path):
+    try:
+        return 200, build_opener(ProxyHandler({})).open(
+            f"http://127.0.0.1:{port}/{path}"
+        ).read().decode()
+    except HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def test_a_fall_arrives_once_through_every_failure_and_no_password_shows(
+    site, fall, archive, tmp_path
+):
+    quiet = write_video(tmp_path / "quiet.mp4", scene(4, noise=4), keyframe_s=1)
+    site.start_rtsp()
+    site.start_broker()
+    site.play(quiet, "hall", "-stream_loop", -1)
+    watch, hook = site.watch(site.camera()), site.hook
+    until(lambda: states() == ["ok"], 400)
+    assert "alerts on fight" in site.log.read_text()
+    until(lambda: fetch(site.status_port, "health")[0] == 200)
+    assert (
+        'vedette_camera_state{camera="hall",state="ok"} 1' in fetch(site.status_port, "metrics")[1]
+    )
+    assert any(topic.startswith("homeassistant/event/") for topic, *_ in site.published)
+    shown = subprocess.check_output(
+        ["cat", *Path("/proc").glob(f"{watch.process.pid}/task/*/children")], text=True
+    )
+    shown = "".join(Path(f"/proc/{pid}/cmdline").read_text() for pid in shown.split())
+
+    site.rtsp.kill()
+    until(lambda: hook.of("camera_down") and site.by_mqtt("camera_down"))
+    assert fetch(site.status_port, "health")[0] == 503
+    # With nobody to tell, a fall at another resolution; then vedette itself dies.
+    hook.kill()
+    site.broker.kill()
+    site.rtsp.start()
+    player = site.play(fall)
+    stored = until(lambda: [alert for alert in vedette.alerts() if alert.kind == "fall"])[0]
+    watch.kill()
+    player.kill()
+    hook.start()
+    site.broker.start()
+    player = site.play(quiet, "hall", "-stream_loop", -1)
+    watch.start()
+    until(lambda: hook.of("fall") and site.by_mqtt("fall") and states() == ["ok"])
+    until(lambda: hook.of("camera_down")[-1]["reason"] == "vedette was not running")
+
+    player.process.send_signal(signal.SIGSTOP)
+    until(lambda: hook.of("camera_down")[-1]["reason"] == "it sends nothing")
+    watch.process.terminate()
+    assert watch.process.wait(30) == 0 and not vedette.watch_status().running
+    (alert,) = hook.of("fall")
+    assert alert["id"] == stored.id == site.by_mqtt("fall")[0]["id"] and alert["thumbnail_base64"]
+    assert duration_s(Path(alert["clip"])) > alert["end_s"] - alert["start_s"] and not hook.of(
+        "fight"
+    )
+    assert hook.beats and hook.of("camera_ok")
+    causes = " ".join(entry.reason or "" for entry in vedette.coverage())
+    assert "camera down: vedette was not running" in causes and "it sends nothing" in causes
+
+    (incident,) = vedette.incidents(kind="fall")
+    vedette.export(archive / "evidence.zip", [incident.id])
+    files = [path.read_bytes() for path in (site.log, *archive.rglob("*")) if path.is_file()]
+    everything = b"".join([*files, shown.encode(), json.dumps(hook.messages).encode()])
+    assert "recorder" in shown and not any(
+        s.encode() in everything for s in ("p@ss!w", quote("p@ss!w"), "p%40ss!w")
+    )
+    assert PASSWORD.startswith("p@ss!w")
+    vedette.forget(camera="hall")
+    assert not [*archive.glob("clips/*"), *archive.glob("live/*/*")] and not vedette.alerts()
+
+
+def test_growing_files_give_a_scans_incidents_and_repeat_until_acknowledged(
+    site, fall, archive, tmp_path
+):
+    (folder := tmp_path / "recorder").mkdir()
+    site.start_broker()
+    cameras = f"[cameras.ward]\nfolder = '{folder}'\n[cameras.lost]\nfolder = 'nowhere'\n"
+    watch = site.watch(cameras, alerts="\nrepeat_s = 1")
+    until(lambda: "down" in states(), 400)
+    pieces = [
+        "-f",
+        "segment",
+        "-segment_time",
+        4,
+        "-segment_format_options",
+        "flush_packets=1",
+        "-strftime",
+        1,
+    ]
+    writer = Process(
+        program("ffmpeg"), "-re", "-i", fall, "-c", "copy", *pieces, folder / "%Y%m%d_%H%M%S.ts"
+    )
+    site.run(writer)
+    first, second, *_ = until(lambda: site.hook.of("fall")[1:] and site.hook.of("fall"))
+    assert first["id"] == second["id"] and first["repeat"] < second["repeat"]
+    site.client.publish("vedette/acknowledge", first["id"])
+    until(lambda: vedette.alerts(camera="ward")[0].acknowledged)
+    writer.process.wait()
+    assert run("watch", site.settings, "--test").returncode == 0 and site.hook.of("test")
+    watch.process.terminate()
+    watch.process.wait(30)
+    assert "its folder cannot be read" in vedette.coverage(camera="lost")[0].reason
+    watched = vedette.incidents()
+    vedette.scan(folder, archive=tmp_path / "scanned")
+    scanned = vedette.incidents(archive=tmp_path / "scanned")
+    assert [(i.kind, i.start, i.end, i.box) for i in watched] == [
+        (i.kind, i.start, i.end, i.box) for i in scanned
+    ]
+    assert abs((datetime.fromisoformat(first["start"]) - scanned[0].start).total_seconds()) < 1.5
+    assert len({alert["id"] for alert in site.hook.of("fall")}) == 1
+
+
+def test_a_trial_is_silent_and_a_blackout_never_reaches_the_disk(site, archive, tmp_path):
+    """Over HTTP, from a camera that sends MJPEG and has frozen."""
+    still, port = write_video(tmp_path / "hall" / "still.mp4", scene(2)), free_port()
+    vedette.scan(still, people=False)
+    vedette.set_zones("hall", [vedette.Zone("blackout", ((0, 0), (0.5, 0), (0.5, 1), (0, 1)))])
+    url = f"http://127.0.0.1:{port}/video"
+    served = ["-f", "mpjpeg", "-q", 3, "-listen", 1, url]
+    site.run(
+        Process(
+            program("ffmpeg"),
+            "-re",
+            "-i",
+            still,
+            "-vf",
+            "trim=end_frame=1,loop=-1:1,realtime",
+            *served,
+        )
+    )
+    site.watch(f'[cameras.hall]\nurl = "{url}"\nfrozen_after_s = 1', "--trial")
+    until(lambda: states() == ["frozen"], 400)
+    assert all(alert.trial for alert in vedette.alerts()) and not site.hook.messages
+    _, _, pixels = next(read_frames(next(archive.glob("live/hall/*.ts")), 32, 18))
+    assert pixels[:, :14].max() < 10 < 60 < pixels[:, 18:].min()
