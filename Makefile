@@ -21,7 +21,8 @@ run: .venv/installed $(SAMPLE)
 endif
 
 test: .venv/installed-dev
-	PATH="$$PATH:/usr/sbin:$$PWD/.venv/mediamtx/bin" OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 25
+	PATH="$$PATH:/usr/sbin:$$PWD/.venv/mediamtx/bin" \
+		PYTHONUTF8=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 25
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -57,9 +57,7 @@ def play_staggered(site: Site, video: Path, count: int) -> str:
 
 
 def report(pid: int, minutes: float) -> None:
-    print(
-        "| minute | cores | memory | worst lag | shed | not ok | alerts |\n|---|---|---|---|---|---|---|"
-    )
+    print("| minute | cores | memory | worst lag | shed | not ok | alerts |\n" + "|---" * 7 + "|")
     every_s, used_s = minutes * 60 / REPORTS, usage(pid)[0]
     for n in range(1, REPORTS + 1):
         lag_s, unwell, deadline = 0.0, set(), time.monotonic() + every_s
@@ -70,7 +68,8 @@ def report(pid: int, minutes: float) -> None:
             time.sleep(1)
         before_s, (used_s, megabytes) = used_s, usage(pid)
         shed_s, alerts = sum(c.shed_s for c in cameras), sum(c.alerts for c in cameras)
-        cells = f"{(used_s - before_s) / every_s:.2f} | {megabytes:.0f} MB | {lag_s:.1f} s | {shed_s:.0f} s"
+        cells = f"{(used_s - before_s) / every_s:.2f} | {megabytes:.0f} MB | {lag_s:.1f} s"
+        cells += f" | {shed_s:.0f} s"
         print(f"| {n * every_s / 60:.1f} | {cells} | {' '.join(unwell)} | {alerts} |", flush=True)
 
 

@@ -27,6 +27,7 @@ from vedette.live.settings import Retention
 from vedette.live.vitals import Vitals
 from vedette.live.webhook import Webhook
 from vedette.perception.timeline import Job
+from vedette.video.growing import can_follow, is_closed_mp4
 from vedette.video.recording import Recording
 from vedette.zones import Zone, are_watched
 
@@ -202,3 +203,9 @@ def test_an_archive_of_format_4_opens_whole(site, archive):
     assert (
         vedette.incidents(kind="fall")[0].camera == "ward" and not vedette.scan(site / "ward").read
     )
+
+
+def test_an_mp4_is_read_once_it_is_closed(tmp_path):
+    whole = write_video(tmp_path / "a.mp4", scene(1))
+    (part := tmp_path / "b.mp4").write_bytes(whole.read_bytes()[:-20])
+    assert is_closed_mp4(whole) and not is_closed_mp4(part) and not can_follow(part)

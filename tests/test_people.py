@@ -99,11 +99,7 @@ def test_a_detector_from_a_folder_is_used_and_a_wrong_one_loses_nothing(site, tm
     assert vedette.scan(clip).read == []
 
 
-def test_tracking_accuracy_on_the_first_30_s(data, tmp_path):
-    (part := tmp_path / "part").mkdir()
-    ffmpeg("-i", data / "pets09/s2l1.mp4", "-frames:v", 210, "-c", "copy", part / "s2l1.mp4")
-    rows = (data / "pets09/gt.txt").read_text().splitlines()
-    (part / "gt.txt").write_text("\n".join(row for row in rows if int(row.split(",")[0]) <= 210))
-    result = vedette.evaluate_tracking(part, out=tmp_path)
-    assert result.hota >= 0.55 and result.idf1 >= 0.72
+def test_tracking_accuracy(data, tmp_path):
+    result = vedette.evaluate_tracking(data / "pets09", out=tmp_path)
+    assert result.hota >= 0.56 and result.idf1 >= 0.75
     assert np.loadtxt(tmp_path / "tracks.txt", delimiter=",").shape[1] == 10

@@ -24,10 +24,10 @@ def test_accuracy_on_a_sample(data, tmp_path, folder, every):
 
 def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
     for name, held_s in {"brief": 4, "long": 16}.items():
-        hold = f"trim=2.5:7,setpts=PTS-STARTPTS,fps=10,tpad=stop_mode=clone:stop_duration={held_s}"
+        hold = f"fps=10,tpad=stop_mode=clone:stop_duration={held_s}"
         ffmpeg(
             "-i",
-            data / FALL,
+            data / "falls/fall/urfd_02.mp4",
             "-vf",
             hold,
             "-g",
@@ -43,15 +43,14 @@ def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
 
 def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path):
     program("ffmpeg")
-    ffmpeg("-ss", 2, "-t", 4, "-i", data / FALL, short := tmp_path / "fall.mp4")
-    tool("make_recordings.py", short, tmp_path / "forms")
+    tool("make_recordings.py", data / FALL, tmp_path / "forms")
     expected = json.loads((tmp_path / "forms" / "expected.json").read_text())
     coverage = {
         entry.file.name: entry for entry in vedette.scan(tmp_path / "forms", people=False).coverage
     }
     falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}
     assert coverage.keys() == expected.keys()
-    assert falls["clean.mp4"].start_s == pytest.approx(1.4, abs=1.5)
+    assert falls["clean.mp4"].start_s == pytest.approx(3.4, abs=1.5)
     for name, wanted in expected.items():
         assert coverage[name].status == wanted["outcome"].replace("same", "complete"), name
         assert coverage[name].duration_s == pytest.approx(wanted["duration_s"], abs=0.5), name

@@ -159,7 +159,7 @@ def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):
 def test_a_scan_resumes_after_the_disk_was_full(long_file):
     def small_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (280_000, 280_000))
 
     video, whole = long_file
     failed = run("scan", "--no-people", video, preexec_fn=small_disk)

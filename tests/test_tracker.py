@@ -146,7 +146,7 @@ def test_renamed_tracks_score_in_full(ids, names):
     ],
 )
 def test_labels_read_alike_however_they_were_saved(text, tmp_path):
-    (tmp_path / "gt.txt").write_text(text)
+    (tmp_path / "gt.txt").write_text(text, encoding="utf-8")
     assert mot.read_labels(tmp_path / "gt.txt").tolist() == [[1, 9, 499, 158, 31.5, 75, 1, 1]]
 
 

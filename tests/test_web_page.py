@@ -202,7 +202,6 @@ def test_live_alerts_health_and_zones(site, archive, visit):
         expect(page.locator(".tile")).to_contain_text("<b>gone</b>")
         page.locator("#live .card img").click()
         wait_for_video(page)
-        page.screenshot(path="/tmp/w/live.png")
         click(page, "Acknowledge")
         expect(page.locator("#live .card button")).to_have_count(0)
         assert vedette.alerts()[0].acknowledged
@@ -215,7 +214,6 @@ def test_live_alerts_health_and_zones(site, archive, visit):
             sheet.click(position={"x": x * size["width"], "y": y * size["height"]})
         click(page, "Close zone")
         expect(page.locator("dialog .badge")).to_have_text("lost")
-        page.screenshot(path="/tmp/w/zones.png")
         page.locator("dialog").get_by_role("button", name="Save").click()
         expect(page.locator("#toast")).to_contain_text("Saved")
     assert not vedette.incidents(camera="ward")

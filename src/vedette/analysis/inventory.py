@@ -33,7 +33,8 @@ def reading_key(camera: Camera, gate: bool = True) -> str:
 
 def is_read_as_wanted(recording: StoredRecording, camera: Camera, gate: bool = True) -> bool:
     # Decoding everything gives all that the gate would.
-    return recording.read_with in (LIVE, reading_key(camera, gate), reading_key(camera, gate=False))
+    wanted = reading_key(camera, gate), reading_key(camera, gate=False)
+    return recording.is_live or recording.read_with.removesuffix(LIVE) in wanted
 
 
 def job_of(record: StoredRecording, camera: Camera) -> Job:

@@ -26,7 +26,9 @@ def default_senses(
     kinds: Container[str] = MEASURED,
 ) -> Senses:
     """Without `people`, no detector runs at all. Only `kinds` get a second look."""
-    checker = Detector(precision=precision, size=DETECTOR_SIZE) if people else None
+    checker = (
+        Detector(tracker.name if tracker else None, precision, DETECTOR_SIZE) if people else None
+    )
     return Senses(ClipEncoder(precision), tracker, BuiltInJudge(kinds), checker)
 
 

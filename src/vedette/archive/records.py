@@ -10,7 +10,8 @@ from vedette.spans import Gap, Span
 from vedette.video.origin import TimeSource
 from vedette.zones import Polygon, Zone, polygons
 
-# In place of the settings that it was read with: `watch` recorded it, into the archive.
+# This ends the settings that a file was read with, if `watch` read it. It stands alone for the video
+# that `watch` recorded into the archive.
 LIVE = "live"
 
 

@@ -27,9 +27,14 @@ def watch(arguments: Namespace) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+
+    def on_signal(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends it at once.
         # Setting it here could wait for a lock that the interrupted code holds.
-        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+        threading.Thread(target=stop.set).start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
 
     def show(message: dict[str, object]) -> None:
         if arguments.json:

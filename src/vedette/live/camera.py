@@ -1,6 +1,7 @@
 """One live camera: its files go through the scan's pipeline, and incidents become alerts."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -10,11 +11,11 @@ from zoneinfo import ZoneInfo
 
 from vedette.analysis.alerts import CLIPS
 from vedette.analysis.inventory import job_of
-from vedette.analysis.kinds import kinds
+from vedette.analysis.kinds import UNUSUAL, kinds
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.watch_status import CameraStatus, State
 from vedette.archive.records import Camera
-from vedette.archive.store import open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.errors import VedetteError
 from vedette.live.alert_clips import AlertClips
 from vedette.live.dispatch import Dispatcher
@@ -31,7 +32,7 @@ from vedette.perception.pipeline import Result, Senses, analyse_live
 from vedette.perception.timeline import Job, Mark
 
 BEHIND_S, CAUGHT_UP_S = 10.0, 3.0
-RELEARN_S, RETRY_S = 600.0, 5.0
+RELEARN_S, RETRY_S, FINISH_S = 600.0, 5.0, 2.0
 
 log = logging.getLogger(__name__)
 
@@ -60,18 +61,18 @@ class LiveCamera(threading.Thread):
         )
         self._reader = Reader(source.is_growing, spotter.needs_pictures)
         self._clips = AlertClips(ledger.archive / CLIPS, self._reader.replay)
-        self._is_ending, self._alerts = False, 0
+        self._ends_at, self._alerts = math.inf, 0
         self._started_at, self._failure, self._failed_at = time.monotonic(), "", 0.0
 
     def finish(self) -> None:
-        """Stop recording, and end once what has been recorded is read."""
+        """Stop recording, and end once what has been recorded is read, or soon in any case."""
         self.source.close()
-        self._is_ending = True
+        self._ends_at = time.monotonic() + FINISH_S
 
     def run(self) -> None:
         self._started_at = time.monotonic()
         self._reader.caught_up()
-        while not self._is_ending:
+        while self._ends_at == math.inf:
             try:
                 self._watch()
             except Exception as error:  # Whatever it is, it must be reported and tried again.
@@ -82,19 +83,28 @@ class LiveCamera(threading.Thread):
 
     def _fail(self, cause: str) -> None:
         self._failure, self._failed_at = cause, time.monotonic()
+        if self._ledger.record:
+            self.source.give_up(self._ledger.record.path)
 
     def _watch(self) -> None:
         with open_archive(self._ledger.archive) as store:
-            scorers, learnt_at = Scorers(store, kinds(archive=store.folder)), time.monotonic()
+            scorers, learnt_at = self._scorers(store), time.monotonic()
             for result in analyse_live(self._jobs(), self._reader, self._senses):
                 if time.monotonic() - learnt_at > RELEARN_S:
                     learnt_at = time.monotonic()
                     with suppress(VedetteError):  # A mistake in kinds.toml must not blind it.
-                        scorers = Scorers(store, kinds(archive=store.folder))
+                        scorers = self._scorers(store)
                 self._take(result, scorers)
+                if time.monotonic() > self._ends_at:
+                    return
+
+    def _scorers(self, store: Archive) -> Scorers:
+        is_wanted = any(kind.name == UNUSUAL for kind in self._spotter.kinds)
+        known = kinds(archive=store.folder)
+        return Scorers(store, [kind for kind in known if is_wanted or kind.name != UNUSUAL])
 
     def _jobs(self) -> Iterator[Job]:
-        while (path := self.source.next_file()) or not self._is_ending:
+        while (path := self.source.next_file()) or self._ends_at == math.inf:
             if path is None:
                 self._reader.caught_up()
                 time.sleep(0.05)
@@ -106,7 +116,8 @@ class LiveCamera(threading.Thread):
     def _take(self, result: Result, scorers: Scorers) -> None:
         record, mark = self._ledger.record, result.mark
         assert record
-        if mark.refusal and not self.source.is_own:
+        # A connection that ends at once leaves an empty file, and has been reported as down.
+        if mark.refusal and (not self.source.is_own or self.source.is_growing(record.path)):
             self._fail(f"{record.path.name}: {mark.refusal}")
         zero = record.wall_time(self.camera).timestamp()
         for spotted in self._spotter.add(result, zero, self.camera, scorers, self._reader.recent):

@@ -49,6 +49,9 @@ class FolderSource:
         self._reading = self._waiting[0] if self._waiting else None
         return self._waiting.pop(0) if self._reading else None
 
+    def give_up(self, path: Path) -> None:
+        """It is tried again if it grows."""
+
     def is_growing(self, path: Path) -> bool:
         seen, quiet_s = self._seen.get(path), QUIET_WITH_NEXT_S if self._waiting else QUIET_S
         return bool(
@@ -77,19 +80,19 @@ class FolderSource:
         changes = []
         for path in new:
             with suppress(FileNotFoundError):
-                changes.append((path.stat().st_mtime, path))
-        for changed, path in sorted(changes)[-MAX_WAITING:]:
-            if listings or changed >= self._since:
-                self._seen.setdefault(path, _Seen(-1, now, now))
+                changes.append(((status := path.stat()).st_mtime, status.st_size, path))
+        for changed, size, path in sorted(changes)[-MAX_WAITING:]:
+            # An old file is read only if it grows after all.
+            is_new = listings or changed >= self._since
+            self._seen.setdefault(path, _Seen(-1 if is_new else size, now, now))
         for path, seen in list(self._seen.items()):
             with suppress(FileNotFoundError):
                 if (size := path.stat().st_size) != seen.size:
                     seen.size, seen.grew_at, self.heard_at = size, now, now
                     if path != self._reading and path not in self._waiting:
                         self._waiting.append(path)
-        for path in list(self._seen)[:-FOLLOWED_FILES]:
-            if path != self._reading and path not in self._waiting:
-                del self._seen[path]
+        for path in set(list(self._seen)[:-FOLLOWED_FILES]) - {self._reading, *self._waiting}:
+            del self._seen[path]
         growing = [s for s in self._seen.values() if now - s.grew_at < QUIET_S]
         is_mixed = sum(s.grew_at - s.first_at > SEVERAL_AT_ONCE_S for s in growing) > 1
         self.error = "several files grow at once; choose one camera's with `pattern`" * is_mixed

@@ -66,6 +66,8 @@ class Ledger:
         )
         try:
             with open_archive(self.archive) as store:
+                if known and known.state == "refused":
+                    store.clear_results(known)
                 record = store.save_recording(record)
         except (VedetteError, OSError) as error:
             self.problem, record = str(error), replace(record, id=0)
@@ -79,7 +81,7 @@ class Ledger:
         start = origin.start or datetime.fromtimestamp(changed - length_s, UTC)
         source = origin.time_source if origin.start else "arrival"
         record = StoredRecording(
-            path, camera.name, 0, 0, "", start, source, reading_key(camera, gate=False)
+            path, camera.name, 0, 0, "", start, source, reading_key(camera, gate=False) + LIVE
         )
         is_under_way = can_follow(path) and path.stat().st_mtime > time.time() - QUIET_S
         if (

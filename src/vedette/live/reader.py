@@ -14,7 +14,7 @@ from vedette.perception.timeline import WARM_UP_S, Job, Mark, is_contiguous
 from vedette.perception.windows import Window, WindowCutter
 from vedette.spans import Gap, merge_gaps
 from vedette.video.decoder import Packet, packet_time_s
-from vedette.video.growing import GrowingFile, can_follow
+from vedette.video.growing import GrowingFile, can_follow, is_closed_mp4
 from vedette.video.picture import Picture
 from vedette.video.recent import RecentPictures
 from vedette.video.recording import Recording
@@ -71,7 +71,9 @@ class Reader:
                 self.caught_up()
             return is_growing
 
-        while not (follows := can_follow(job.path)) and expects_more():
+        while (
+            not (follows := can_follow(job.path)) and not is_closed_mp4(job.path) and expects_more()
+        ):
             time.sleep(0.05)
         is_live = follows and self._is_growing(job.path)
         source = (

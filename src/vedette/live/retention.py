@@ -3,11 +3,10 @@
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 from vedette.analysis.alerts import clip_of, remove_alert
-from vedette.archive.records import StoredRecording
+from vedette.archive.records import LIVE, StoredRecording
 from vedette.archive.store import Archive
 from vedette.live.health import HEALTH_KINDS
 from vedette.live.settings import Retention
@@ -20,16 +19,13 @@ MIN_FREE_BYTES = 1e9
 Spans = dict[str, list[Span]]
 
 
-def apply_retention(
-    store: Archive, rules: Retention, now: float, folders: Iterable[Path] = ()
-) -> bool:
-    """Whether the video now fits. Of the files in `folders`, only the results are deleted."""
-    cameras, roots, oldest = store.cameras(), list(folders), now - rules.days * 24 * 3600
-    records = {
-        r.id: r
-        for r in store.recordings(details=False)
-        if r.is_live or any(r.path.is_relative_to(root) for root in roots)
-    }
+def apply_retention(store: Archive, rules: Retention, now: float) -> bool:
+    """Whether the video now fits. Of another recorder's files, only the results are deleted."""
+    cameras, oldest = store.cameras(), now - rules.days * 24 * 3600
+    records = {r.id: r for r in store.recordings(details=False) if r.read_with.endswith(LIVE)}
+    for unread in set(store.folder.glob("live/*/*")) - {record.path for record in records.values()}:
+        if unread.stat().st_mtime < oldest:
+            unread.unlink()
 
     def span(record: StoredRecording, start_s: float, end_s: float) -> Span:
         zero = record.wall_time(cameras[record.camera]).timestamp()
@@ -84,7 +80,9 @@ def _remove(store: Archive, record: StoredRecording) -> None:
 
 def _make_room(archive: Path, rules: Retention, spare: list[Path]) -> bool:
     used = sum(
-        p.stat().st_size for pattern in ("live/*/*", "clips/*.m??") for p in archive.glob(pattern)
+        p.stat().st_size
+        for pattern in ("live/*/*", "clips/????????????.m??")
+        for p in archive.glob(pattern)
     )
     excess = max(used - rules.gigabytes * 1e9, MIN_FREE_BYTES - shutil.disk_usage(archive).free)
     while spare and excess > 0:

@@ -17,6 +17,7 @@ from vedette.zones import Polygon
 FILE_S = 600.0
 # A recorder that says nothing for this long hangs, whatever its own timeouts promise.
 HUNG_S = 12.0
+STARTING_S = 4.0
 
 
 def start_of(path: Path) -> datetime:
@@ -30,7 +31,8 @@ class StreamSource:
 
     def __init__(self, address: Address, folder: Path, read: set[Path]) -> None:
         self.folder, self.error = folder, ""
-        self.heard_at = self._reported_at = time.monotonic()
+        self._reported_at, self._must_restart = time.monotonic(), False
+        self.heard_at = time.monotonic() + STARTING_S
         self._address, self._writing = address, ""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # What a crash left unread comes first.
@@ -42,9 +44,10 @@ class StreamSource:
         """Call it every second. It starts the recorder, and starts it again when needed."""
         if self._process and time.monotonic() - self._reported_at > HUNG_S:
             self.error = "it sends nothing"
-        elif self._process and blackout == self._blackout:
+        elif self._process and blackout == self._blackout and not self._must_restart:
             return
         self.close()
+        self._must_restart = False
         self._blackout, self._reported_at = blackout, time.monotonic()
         self._process = process = subprocess.Popen(
             [sys.executable, "-P", "-m", "vedette.video.recorder"],
@@ -72,6 +75,10 @@ class StreamSource:
 
     def next_file(self) -> Path | None:
         return self._waiting.pop(0) if self._waiting else None
+
+    def give_up(self, path: Path) -> None:
+        """Its reading has failed, so what comes next needs a new file."""
+        self._must_restart |= self.is_growing(path)
 
     def is_growing(self, path: Path) -> bool:
         return path.name == self._writing

@@ -214,9 +214,8 @@ class _Watcher:
                 post(address, to_json(status))
 
     def _tidy(self) -> None:
-        folders = [each.folder for each in self._settings.cameras if each.folder]
         with open_archive(self._store.folder) as store:
-            if not apply_retention(store, self._settings.retention, time.time(), folders):
+            if not apply_retention(store, self._settings.retention, time.time()):
                 raise VedetteError(
                     "the disk or retention.gigabytes is full of video that must stay"
                 )

@@ -26,7 +26,8 @@ from vedette.video.timestamps import StreamClock
 
 NAME_FORMAT = "%Y%m%dT%H%M%S.%fZ.ts"
 TIMEOUT_S, REPORT_EVERY_S = 5.0, 0.5
-FIRST_WAIT_S, MAX_WAIT_S = 0.5, 8.0
+# The wait between tries is this share of how long the camera has been gone.
+WAIT_SHARE, MIN_WAIT_S, MAX_WAIT_S = 0.05, 0.5, 8.0
 # Cameras lock an account after a few quick wrong passwords.
 REFUSED_WAIT_S = 30.0
 COPIED_CODECS = ("h264", "hevc")
@@ -62,7 +63,7 @@ class Order:
 def main() -> None:
     order = Order(**json.loads(sys.stdin.readline()))
     threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
-    wait_s = FIRST_WAIT_S
+    lost_at = time.monotonic()
     while True:
         started, cause = time.monotonic(), "the stream ended"
         try:
@@ -74,11 +75,11 @@ def main() -> None:
             cause = getattr(error, "strerror", None) or f"no usable video ({type(error).__name__})"
         _report(writing=None, error=cause)
         if time.monotonic() - started > 2 * TIMEOUT_S:
-            wait_s = FIRST_WAIT_S
+            lost_at = time.monotonic()
+        wait_s = min(MIN_WAIT_S + WAIT_SHARE * (time.monotonic() - lost_at), MAX_WAIT_S)
         for _ in range(round((REFUSED_WAIT_S if "401" in cause else wait_s) / REPORT_EVERY_S)):
             time.sleep(REPORT_EVERY_S)
             _report()
-        wait_s = min(2 * wait_s, MAX_WAIT_S)
 
 
 def _report(**news: object) -> None:

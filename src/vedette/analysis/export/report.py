@@ -12,6 +12,7 @@ th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; border-top
 th { width: 11rem; color: #555; font-weight: 500 } td { overflow-wrap: anywhere }
 """
 TIME_SOURCES = {
+    "arrival": "this machine's clock, as the picture arrived",
     "name": "the file's name",
     "folder": "the file's folder",
     "metadata": "the file's own tags",

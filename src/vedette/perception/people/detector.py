@@ -95,7 +95,7 @@ class Detector:
         precision: Precision | None = None,
         size: Size = (WIDTH, HEIGHT),
     ) -> None:
-        self._size = size
+        self.name, self._size = model, size
         self.model = choose_model(model, DETR)
         # Only DETR's activation ranges have been measured.
         self._precision = (precision or best_precision()) if self.model == DETR else "float"
