@@ -78,3 +78,11 @@ def test_a_warm_scan_opens_no_network_socket(clip, tmp_path):
     subprocess.run([*trace, VEDETTE, "scan", clip, "--kinds", own], env=environment, check=True)
     calls = (tmp_path / "calls").read_text()
     assert "execve" in calls and "AF_INET" not in calls
+
+
+def test_doctor_finds_unread_footage_and_a_damaged_database(site, archive):
+    assert [each.about for each in vedette.doctor() if not each.ok] == ["recordings"]
+    with (archive / "vedette.sqlite").open("r+b") as file:
+        file.seek(8192)
+        file.write(b"\xff" * 20_000)
+    assert {"archive", "database"} & {each.about for each in vedette.doctor() if not each.ok}

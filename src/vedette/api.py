@@ -3,6 +3,7 @@
 from vedette.analysis.alerts import Alert, acknowledge, alerts
 from vedette.analysis.cameras import cameras, set_camera
 from vedette.analysis.coverage import Coverage, coverage
+from vedette.analysis.doctor import Finding, doctor
 from vedette.analysis.evaluate_actions import ActionEvaluation, evaluate_actions
 from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
@@ -45,6 +46,7 @@ __all__ = [
     "Camera",
     "CameraStatus",
     "Coverage",
+    "Finding",
     "ForgetReport",
     "Gap",
     "Hit",
@@ -77,6 +79,7 @@ __all__ = [
     "cameras",
     "cameras_warming_up",
     "coverage",
+    "doctor",
     "evaluate_actions",
     "evaluate_anomaly",
     "evaluate_incidents",

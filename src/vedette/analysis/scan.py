@@ -19,6 +19,7 @@ from vedette.analysis.stills import add_stills
 from vedette.archive.records import StoredRecording
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
+from vedette.perception.appearance import start_loading
 from vedette.perception.people.detector import Detector
 from vedette.perception.pipeline import Result, analyse
 from vedette.perception.runtime import Precision, best_precision
@@ -95,6 +96,7 @@ def scan(
         waiting = {job: record for job, record in jobs.items() if record.state == "waiting"}
         if waiting:
             on_progress(Progress("Loading the models (the first time, fetching them)"))
+            start_loading()  # Beside the decoding, and not after it.
             results = analyse(jobs, senses, gate)
             _store_results(store, results, waiting, on_progress)
         refresh_archive(store, on_progress)

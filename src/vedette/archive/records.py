@@ -10,7 +10,7 @@ from vedette.spans import Gap, Span
 from vedette.video.origin import TimeSource
 from vedette.zones import Polygon, Zone, polygons
 
-# This ends the settings that a file was read with, if `watch` read it. It stands alone for the video
+# This ends the settings that a file was read with, if `watch` read it. It stands alone for video
 # that `watch` recorded into the archive.
 LIVE = "live"
 

@@ -137,6 +137,10 @@ class Archive:
         """Differs from before if another connection has stored anything since."""
         return int(self._db.execute("PRAGMA data_version").fetchone()[0])
 
+    def damage(self) -> str:
+        """The first fault that SQLite finds, if any."""
+        return str(self._db.execute("PRAGMA quick_check(1)").fetchone()[0]).removeprefix("ok")
+
     def wipe_log(self) -> None:
         """Deleted rows are overwritten in the database, but stay in its log until emptied."""
         if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:

@@ -150,9 +150,15 @@ def kinds(arguments: Namespace) -> int:
         print_json(listed)
         return 0
     print_table(
-        ["kind", "threshold", "motion", "measured", "looks like"],
+        ["kind", "threshold", "alerts", "measured", "looks like"],
         [
-            [k.name, k.threshold, k.motion, "yes" if k.measured else "no", "; ".join(k.looks_like)]
+            [
+                k.name,
+                k.threshold,
+                "yes" if k.alerts else "no",
+                "yes" if k.measured else "no",
+                "; ".join(k.looks_like),
+            ]
             for k in listed
         ],
     )
@@ -175,3 +181,12 @@ def models(arguments: Namespace) -> int:
     else:
         print("No trained model. `vedette scan --model FILE` adds one.")
     return 0
+
+
+def doctor(arguments: Namespace) -> int:
+    found = api.doctor(archive=arguments.archive)
+    if arguments.json:
+        print_json(found)
+    else:
+        print_table(["", "about", ""], [["ok" if f.ok else "LOOK", f.about, f.says] for f in found])
+    return int(not all(finding.ok for finding in found))

@@ -30,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "cameras": archive_commands.cameras,
         "kinds": archive_commands.kinds,
         "models": archive_commands.models,
+        "doctor": archive_commands.doctor,
         "people": people_commands.people,
         "serve": review_commands.serve,
         "search": review_commands.search,

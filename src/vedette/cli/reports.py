@@ -30,7 +30,7 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
         ],
     )
     if not all(incident.alert for incident in incidents):
-        print("( ) Below the kind's threshold.")
+        print("( ) Not an alert: below the kind's threshold, or of a kind that is only ranked.")
     if not all(incident.measured for incident in incidents):
         print("* The accuracy of this kind has not been measured.")
     if any(incident.time_source == "modified" for incident in incidents):

@@ -14,6 +14,8 @@ from vedette.archive.alerts import StoredAlert
 from vedette.archive.records import Camera
 from vedette.jsonable import to_json
 
+TEST = "test"
+
 
 def alert_id(camera: str, kind: str, start: float) -> str:
     return hashlib.sha256(repr([camera, kind, start]).encode()).hexdigest()[:12]

@@ -14,12 +14,11 @@ from vedette.errors import VedetteError
 from vedette.jsonable import to_json
 from vedette.live.address import Address
 from vedette.live.health import HEALTH_KINDS
-from vedette.live.messages import as_sent
+from vedette.live.messages import TEST, as_sent
 from vedette.live.names import plain_name
 
 TIMEOUT_S, KEEP_ALIVE_S, MAX_QUEUED = 5.0, 10, 100
 DISCOVERY = "homeassistant"
-TEST = "test"
 
 
 class Mqtt:

@@ -29,6 +29,10 @@ def still_input(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))
 
 
+def start_loading() -> None:
+    _picture_network(best_precision())
+
+
 def submit_still(pixels: Pixels) -> Future[Vectors]:
     return _picture_network(best_precision()).submit(still_input(pixels))
 

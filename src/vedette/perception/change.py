@@ -37,6 +37,8 @@ def measure_change(before: Pixels, after: Pixels) -> Change:
     """By how many grey levels each pixel of `after` changed; zero where that is only noise."""
     if before.shape != after.shape:
         before = resize(before, after.shape[1], after.shape[0])
+    if cv2.norm(before, after, cv2.NORM_INF) == 0:
+        return np.zeros(after.shape, np.float32)
     difference = cv2.blur(cv2.subtract(after, before, dtype=cv2.CV_32F), (3, 3))
     levels = cv2.blur(cv2.addWeighted(before, 0.5, after, 0.5, 0), (3, 3))
     by_level = np.argsort(levels[SAMPLE], axis=None, kind="stable")

@@ -40,6 +40,13 @@ class Pretrained:
             return folder
         return [self._fetch(name) for name in self.files][0].parent  # noqa: RUF015
 
+    def is_at_hand(self) -> bool:
+        from huggingface_hub import try_to_load_from_cache
+
+        if own_models := os.environ.get("VEDETTE_MODELS"):
+            return all(Path(own_models, self.hub_name, name).is_file() for name in self.files)
+        return all(isinstance(try_to_load_from_cache(self.hub_name, n), str) for n in self.files)
+
     def _fetch(self, name: str) -> Path:
         from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 

@@ -40,6 +40,10 @@ def best_precision() -> Precision:
     return "int8" if platform.machine().lower() in ("x86_64", "amd64") else "float"
 
 
+def processor() -> str:
+    return str(openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
+
+
 class Network:
     """A compiled network with one output. `name` must change whenever `build`'s result does.
 

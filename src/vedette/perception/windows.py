@@ -125,7 +125,9 @@ class WindowCutter:
         if not steps:
             return
         # Comparing the two ends finds what moves too slowly to show from one sample to the next.
-        overall = measure_change(samples[0].picture.grey, samples[-1].picture.grey)
+        overall = next(iter(steps.values()))
+        if len(steps) > 1:
+            overall = measure_change(samples[0].picture.grey, samples[-1].picture.grey)
         jumps = _find_jumps(steps)
         changed = np.sum(
             [step * JUMP_WEIGHT if n in jumps else step for n, step in steps.items()], 0

@@ -1,0 +1,86 @@
+"""What vedette runs on, which models it has, and whether an archive is sound."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from vedette.analysis.coverage import coverage_of
+from vedette.analysis.kinds import kinds
+from vedette.analysis.models import models
+from vedette.analysis.watch_status import watch_status
+from vedette.archive.store import DATABASE, PathLike, archive_folder, open_archive
+from vedette.errors import VedetteError
+from vedette.perception.appearance import SIGLIP
+from vedette.perception.encoder import XCLIP
+from vedette.perception.models import cache_folder
+from vedette.perception.people.detector import DETR
+from vedette.perception.runtime import best_precision, processor
+
+MIN_FREE_GB = 2
+
+
+@dataclass(frozen=True)
+class Finding:
+    about: str
+    ok: bool
+    says: str
+
+
+def doctor(*, archive: PathLike | None = None) -> list[Finding]:
+    """It downloads nothing. Checking the database reads all of it."""
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("vedette", "openvino", "av", "torch")
+    )
+    found = [
+        Finding("versions", True, packages),
+        Finding(
+            "networks",
+            True,
+            f"OpenVINO in {best_precision()}, on {os.cpu_count()} cores of {processor()}",
+        ),
+    ]
+    for model in (XCLIP, SIGLIP, DETR):
+        if model.is_at_hand():
+            found.append(Finding(model.hub_name, True, "on this machine"))
+        elif os.environ.get("VEDETTE_MODELS"):
+            found.append(Finding(model.hub_name, False, "missing from VEDETTE_MODELS"))
+        else:
+            found.append(
+                Finding(model.hub_name, True, "will be downloaded when it is first needed")
+            )
+    found.append(_room("cache", cache_folder()))
+    if not ((folder := archive_folder(archive)) / DATABASE).exists():
+        return [*found, Finding("archive", True, f"there is none in {folder} yet")]
+    try:
+        found.extend(_of_archive(folder))
+    except VedetteError as error:
+        found.append(Finding("archive", False, str(error)))
+    return found
+
+
+def _room(about: str, folder: Path) -> Finding:
+    free_gb = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free / 1e9
+    return Finding(about, free_gb >= MIN_FREE_GB, f"{folder}, with {free_gb:.1f} GB free")
+
+
+def _of_archive(folder: Path) -> Iterator[Finding]:
+    yield _room("archive", folder)
+    with open_archive(folder) as store:
+        damage, moments = store.damage(), sum(store.moments.sizes().values())
+        yield Finding("database", not damage, damage or f"sound, with {moments:,} moments")
+        statuses = Counter(entry.status for entry in coverage_of(store))
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "none"
+    yield Finding("recordings", statuses.keys() <= {"complete"}, counts)
+    known, trained = kinds(archive=folder), models(archive=folder)
+    yield Finding("kinds", True, f"{len(known)}, and {len(trained)} trained models")
+    if status := watch_status(archive=folder):
+        states = [f"{camera.name} {camera.state}" for camera in status.cameras]
+        yield Finding(
+            "watch",
+            status.is_healthy,
+            ", ".join(states + status.problems) if status.running else "not running",
+        )
