@@ -2,13 +2,17 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from vedette.analysis.actions import name_actions
 from vedette.analysis.cameras import find_zone, in_time_order, runs_into
+from vedette.analysis.cluster import analyse_on, connected
 from vedette.analysis.coverage import Coverage, coverage_of
 from vedette.analysis.inventory import ScanSettings, job_of, take_inventory
 from vedette.analysis.kinds import write_kinds_template
@@ -58,6 +62,7 @@ def scan(
     detector: str | None = None,
     restore: bool = False,
     precision: Precision | None = None,
+    cluster: str | None = None,
     on_progress: OnProgress = no_progress,
 ) -> ScanReport:
     """Read the new and changed recordings under `paths`, and store what moves in them.
@@ -65,6 +70,7 @@ def scan(
     `camera` puts them all under one name, and `zone` sets their cameras' time zone.
     With `gate` off, idle time is decoded too. With `people` off, nobody is tracked or described;
     `detector` is a hub name or a folder. `restore` reads again what was forgotten.
+    `cluster` is the address of a Ray cluster whose nodes see the same paths.
     A file that cannot be read raises nothing: it is in the report, with its cause.
     """
     started = time.monotonic()
@@ -79,7 +85,7 @@ def scan(
     settings = ScanSettings(
         camera, zone and find_zone(zone), gate, identity, bool(detector), restore
     )
-    senses = default_senses(precision, finder, people)
+    make_senses = partial(default_senses, precision or best_precision(), finder, people)
     named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     on_progress(Progress("Looking for recordings"))
     found = find_files(named, leave_out=archive_folder(archive))
@@ -87,6 +93,7 @@ def scan(
         raise UsageError(f"there are no recordings in {', '.join(map(str, named))}")
     in_scan = {*found.videos, *found.unreadable}
     with (
+        nullcontext() if cluster is None else connected(cluster) as ray,
         open_archive(archive, create=True) as store,
         store.sole_scan(lambda: on_progress(Progress("Waiting for another scan to end"))),
     ):
@@ -97,7 +104,11 @@ def scan(
         if waiting:
             on_progress(Progress("Loading the models (the first time, fetching them)"))
             start_loading()  # Beside the decoding, and not after it.
-            results = analyse(jobs, senses, gate)
+            results = (
+                analyse_on(ray, jobs, make_senses, gate)
+                if ray
+                else analyse(jobs, make_senses(), gate)
+            )
             _store_results(store, results, waiting, on_progress)
         refresh_archive(store, on_progress)
         return ScanReport(
@@ -143,24 +154,25 @@ def _store_results(
     records: dict[Job, StoredRecording],
     on_progress: OnProgress,
 ) -> None:
-    bytes_total = sum(record.size for record in records.values())
-    bytes_done = 0
-    unsaved: list[Result] = []
+    """The results of several jobs may come mixed."""
+    bytes_total, bytes_done = sum(record.size for record in records.values()), 0
+    bytes_read: dict[Job, int] = defaultdict(int)
+    unsaved: dict[Job, list[Result]] = defaultdict(list)
     track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
     saved_at = refreshed_at = time.monotonic()
     for result in results:
-        mark = result.mark
-        if mark.job not in records:
+        mark, job = result.mark, result.mark.job
+        if job not in records:
             continue
-        unsaved.append(result)
+        unsaved[job].append(result)
         if mark.is_final or time.monotonic() - saved_at > SAVE_EVERY_S:
             with store.transaction():
-                save_results(store, records[mark.job].id, unsaved, track_ids)
-            unsaved, saved_at = [], time.monotonic()
+                for each, found in unsaved.items():
+                    save_results(store, records[each].id, found, track_ids)
+            unsaved, saved_at = defaultdict(list), time.monotonic()
         if time.monotonic() - refreshed_at > REFRESH_EVERY_S:
             refresh_archive(store, no_progress)
             refreshed_at = time.monotonic()
-        size = records[mark.job].size
-        bytes_read = size if mark.is_final else min(mark.bytes_read, size)
-        on_progress(Progress(mark.job.path.name, bytes_done + bytes_read, bytes_total))
-        bytes_done += size if mark.is_final else 0
+        reached = records[job].size if mark.is_final else min(mark.bytes_read, records[job].size)
+        bytes_done, bytes_read[job] = bytes_done + reached - bytes_read[job], reached
+        on_progress(Progress(job.path.name, bytes_done, bytes_total))

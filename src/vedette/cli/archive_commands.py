@@ -41,6 +41,7 @@ def scan(arguments: Namespace) -> int:
             people=arguments.people,
             detector=arguments.detector,
             restore=arguments.restore,
+            cluster=arguments.cluster,
             precision=arguments.precision,
             on_progress=show,
         )

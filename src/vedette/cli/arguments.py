@@ -70,6 +70,7 @@ def _scan(parser: ArgumentParser) -> None:
     )
     _people_option(parser)
     _detector_option(parser)
+    parser.add_argument("--cluster", metavar="ADDRESS", help="spread the work over a Ray cluster")
     parser.add_argument("--restore", action="store_true", help="read what was forgotten again")
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")

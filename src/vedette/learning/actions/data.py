@@ -44,7 +44,9 @@ def read_action_data(root: Path, split: int = 1) -> tuple[list[LabelledVideo], s
 
 def _lines(path: Path) -> Iterator[tuple[Row, str]]:
     """Each line's video, and the number after it if there is one."""
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    if not (text := read_text(path)).strip():
+        raise UsageError(f"{path} is empty")
+    for number, line in enumerate(text.splitlines(), 1):
         if match := re.fullmatch(r'"?(.+?\.\w+)"?(?:[\s,;]+(\d+))?', line.strip()):
             yield Row(f"{path}, line {number}", {"video": match[1]}), match[2] or ""
         elif line.strip():

@@ -108,7 +108,8 @@ def _annotated(root: Path, lists: Sequence[Path]) -> list[LabelledVideo]:
         part: Part = "test" if path.stem.lower().endswith("test") else "train"
         for where, line in _lines(path):
             if path.name.lower().startswith("gt-"):
-                cells = [cell.strip() for cell in line.split("\t")]
+                separator = next((each for each in "\t;" if each in line), ",")
+                cells = [cell.strip(' "') for cell in line.split(separator)]
             else:
                 video, *times = line.split()
                 cells = [video, path.stem.rpartition("_")[0], *times]
@@ -148,6 +149,8 @@ def _listed_parts(root: Path, files: list[Path]) -> dict[Path, Part | None]:
     names: tuple[Part, ...] = ("train", "test")
     for part in names:
         listed = find_table(root, f"{part}.txt")
+        if listed and not any(_lines(listed)):
+            raise UsageError(f"{listed} is empty")
         for where, line in _lines(listed) if listed else ():
             if parts.setdefault(find(Row(where, {"video": line})), part) != part:
                 raise UsageError(f"{where}: {line} is in train.txt too")
