@@ -16,6 +16,8 @@ from media import VEDETTE
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+import vedette
+
 # mediamtx itself refuses a colon.
 PASSWORD = "p@ss!w/o?r#d%20 &'\"<x>[1]+=;é"
 MEDIAMTX = """
@@ -173,3 +175,22 @@ class Site(ExitStack):
         )
         command = VEDETTE, "watch", self.settings, *arguments
         return self.run(Process(*command, stdout=log, stderr=log, env=environment))
+
+
+def first_alert(folder, model, kind):
+    """Watch a folder from Python, with a trained model, until it raises this kind."""
+    for video in folder.glob("*.mp4"):
+        video.touch()
+    (settings := folder / "cameras.toml").write_text(
+        f"[cameras.a]\nfolder = '.'\nmodels = '{model}'"
+    )
+    stop, raised = threading.Event(), []
+
+    def note(alert):
+        if alert["kind"] in (kind, "camera_failing", "camera_down"):
+            raised.append(alert)
+            stop.set()
+
+    vedette.watch(settings, archive=folder.parent / "watched", stop=stop, on_alert=note)
+    assert raised[0]["kind"] == kind, raised
+    return raised[0]

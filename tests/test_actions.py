@@ -9,6 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from media import run, scene, write_video
+from servers import first_alert
 
 import vedette
 from vedette.learning.actions.data import read_action_data
@@ -266,6 +267,7 @@ def test_an_online_model_carries_its_two_stream_features(two_stream, tmp_path):
     vedette.add_model(model)
     vedette.scan(video, people=False)
     assert vedette.incidents(kind="rise")[0].peak_s == pytest.approx(5.5, abs=1.5)
+    assert first_alert(video.parent, model, "rise")["peak_s"] == pytest.approx(5.5, abs=1.5)
 
 
 def test_the_encoder_stands_alone_where_appearance_decides(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from media import run, scene, write_video
+from servers import first_alert
 from sklearn.metrics import average_precision_score
 
 import vedette
@@ -199,7 +201,7 @@ def videos(tmp_path_factory):
     return root
 
 
-def test_a_scan_stores_what_predict_says(videos, tmp_path):
+def test_scan_and_watch_say_what_predict_says(videos, tmp_path):
     vedette.train(
         "online", videos, out=(model := tmp_path / "m"), settings={"steps": 60, "hidden": 8}
     )
@@ -213,3 +215,7 @@ def test_a_scan_stores_what_predict_says(videos, tmp_path):
     vedette.add_model(model)
     vedette.scan(videos / "1.mp4", people=False)
     assert vedette.incidents(kind="crossing")[0].score == pytest.approx(max(expected), abs=1e-3)
+    (live := tmp_path / "live").mkdir()
+    shutil.copy(videos / "1.mp4", live)
+    first = next(score for score in expected if score >= 0.6)
+    assert first_alert(live, model, "crossing")["score"] == pytest.approx(first, abs=1e-3)

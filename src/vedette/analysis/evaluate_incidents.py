@@ -91,7 +91,8 @@ def evaluate_incidents(
         protocol=(
             f"{len(clips)} clips from {len({clip.source for clip in clips})} sources, each its own "
             "camera and scored by its best moment; each kind against normal; recall and false "
-            "alarms at the kind's threshold; intervals by bootstrap over sources; "
+            "alarms at the kind's threshold, and none for a kind that is only ranked; "
+            "intervals by bootstrap over sources; "
             f"{precision or best_precision()} encoder, {'with' if people else 'without'} people, "
             f"activity gate {'on' if gate else 'off'}"
         ),

@@ -1,10 +1,12 @@
-"""Score moments against kinds, with no training."""
+"""Score moments against kinds that are described in words."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
 from vedette.analysis.kinds import Kind
 from vedette.perception.cues import VIEWED_KINDS, Cues
@@ -13,6 +15,7 @@ from vedette.perception.motion import motion_evidence
 from vedette.perception.steps import ACTIVE_COLUMN, MOTION_COLUMNS, MOTION_SCALE, STEP_FEATURES
 from vedette.perception.text import embed_sentences
 
+HEAD_FILE = Path(__file__).with_name("heads.safetensors")
 # Evidence is in hundredths of cosine similarity: the kind's sentences against ordinary life's.
 SOFTNESS = 3.0  # Between the best sentence (0) and the mean of them all (infinity).
 MOTION_WEIGHT = 1.5
@@ -33,7 +36,8 @@ UNSURE, SURE = 0.7, 0.95
 
 
 class PromptScorer:
-    def __init__(self, kinds: Sequence[Kind]) -> None:
+    def __init__(self, kinds: Sequence[Kind], fight_head: bool = True) -> None:
+        self.fight_head = _shipped_head() if fight_head else None
         self.kinds = kinds
         sentences = sorted({s for kind in kinds for s in kind.looks_like + kind.unlike})
         self._sentences = sentences
@@ -53,12 +57,14 @@ class PromptScorer:
         return np.where(moments.are_still[:, None] == wants_still, self.unmasked(moments), np.nan)
 
     def unmasked(self, moments: Moments) -> NDArray[np.float32]:
-        evidence = self.likeness(moments.vectors)
+        evidence = self.likeness(vectors := moments.vectors.astype(np.float32))
         for column, kind in zip(evidence.T, self.kinds, strict=True):
             column += _motion_evidence(kind, moments) - _doubt(kind, moments.cues)
             if kind.measured and kind.name in VIEWED_KINDS:
                 gained = moments.cues["wider"][:, VIEWED_KINDS.index(kind.name)]
                 column += np.nan_to_num(gained) / 2  # The mean of both views.
+            if kind.measured and kind.name == "fight" and self.fight_head is not None:
+                column += vectors @ self.fight_head[:-1] + self.fight_head[-1]
         needs = np.array([kind.needs for kind in self.kinds])
         falling = evidence[:, needs == "going_down"].max(axis=1, initial=0, keepdims=True)
         # Someone who falls flails as a fighter does, and should raise one alert.
@@ -66,7 +72,7 @@ class PromptScorer:
         return np.asarray(1 / (1 + np.exp((MIDPOINT - evidence) / SPREAD)), np.float32)
 
     def likeness(self, vectors: NDArray[np.floating]) -> NDArray[np.float32]:
-        match = np.exp(vectors.astype(np.float32) @ self._vectors.T * (100 / SOFTNESS))
+        match = np.exp(np.asarray(vectors, np.float32) @ self._vectors.T * (100 / SOFTNESS))
         return np.asarray(SOFTNESS * np.log((match @ self._like) / (match @ self._unlike)))
 
     def as_linear(self) -> NDArray[np.float32]:
@@ -78,6 +84,12 @@ class PromptScorer:
             if kind.motion != "any":
                 row[MOTION_COLUMNS[FIGURES[kind.motion]]] = MOTION_WEIGHT / MOTION_SCALE
         return rows / SPREAD
+
+
+@cache
+def _shipped_head() -> NDArray[np.float32]:
+    """Weights on a moment's vector, then a bias."""
+    return load_file(HEAD_FILE)["fight"]
 
 
 def _motion_evidence(kind: Kind, moments: Moments) -> NDArray[np.float32]:
@@ -99,8 +111,8 @@ def _doubt(kind: Kind, cues: Cues) -> NDArray[np.float32]:
         missing = 1 - cues["two_vehicles"]
     elif kind.needs == "going_down":
         missing = is_nobody_down
-    elif kind.needs == "stillness":  # With no motion to go by, finding them counts in favour.
-        missing = 2 * is_nobody_down - 1
+    elif kind.needs == "stillness":  # It often misses someone lying, so only a find counts.
+        missing = is_nobody_down - 1
     return np.asarray(DOUBT * np.nan_to_num(missing))
 
 

@@ -38,7 +38,7 @@ class BuiltInJudge:
     def __init__(self, wanted: Container[str]) -> None:
         kinds = {kind.name: kind for kind in load_kinds()}
         self._scorer = PromptScorer(
-            [kinds[name] for name in dict.fromkeys(VIEWED_KINDS + MEASURED)]
+            [kinds[name] for name in dict.fromkeys(VIEWED_KINDS + MEASURED)], fight_head=False
         )
         self._wanted = wanted
 

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class LiveCamera(threading.Thread):
-    """The watcher keeps `camera` up to date with the archive, and calls `check` every second."""
+    """The watcher keeps `camera` up to date with the archive, and calls `check` twice a second."""
 
     def __init__(
         self,
@@ -154,9 +154,11 @@ class LiveCamera(threading.Thread):
         self._dispatcher.raise_alert(alert)
         self._alerts += 1
 
-    def check(self) -> CameraStatus:
+    def check(self) -> None:
         self.source.tend(self.camera.blackout)
         self.health.update(self.camera, *self._diagnose())
+
+    def status(self) -> CameraStatus:
         reader, record = self._reader, self._ledger.record
         return CameraStatus(
             self.camera.name,
@@ -176,7 +178,7 @@ class LiveCamera(threading.Thread):
         now, vitals, patience_s = time.monotonic(), self._reader.vitals, self.settings.down_after_s
         unheard_s, unseen_s = now - self.source.heard_at, now - (vitals.seen_at or self._started_at)
         if self.source.error or unheard_s > patience_s:
-            return "down", self.source.error or "it sends nothing", unheard_s
+            return "down", self.source.error or "it sends nothing", max(unheard_s, 0.0)
         if now - self._failed_at < RETRY_S and self._failure:
             return "failing", self._failure, 0.0
         if self._reader.lag_s > (CAUGHT_UP_S if self.health.state == "behind" else BEHIND_S):

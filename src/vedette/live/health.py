@@ -48,6 +48,7 @@ class Health:
                 STEADY_AFTER_FLAPS_S if is_flapping else STEADY_S
             ):
                 return
+            since_s = now - self._unwell_at
         before, self.state, self.reason = self.state, state, reason
         if state == before:
             return

@@ -41,7 +41,7 @@ class StreamSource:
         self._blackout: tuple[Polygon, ...] = ()
 
     def tend(self, blackout: tuple[Polygon, ...]) -> None:
-        """Call it every second. It starts the recorder, and starts it again when needed."""
+        """Call it often. It starts the recorder, and starts it again when needed."""
         if self._process and time.monotonic() - self._reported_at > HUNG_S:
             self.error = "it sends nothing"
         elif self._process and blackout == self._blackout and not self._must_restart:

@@ -127,7 +127,10 @@ class Watcher:
             for live in self._cameras:
                 name = live.settings.name
                 live.camera = cameras.get(renamed.get(name, name), live.camera)
-        states = [live.check() for live in self._cameras]
+        for live in self._cameras:
+            with self._reporting(f"camera {live.settings.name}"):
+                live.check()
+        states = [live.status() for live in self._cameras]
         problems = [*self._problems.values(), *(c.problem for c in self._dispatcher.couriers)]
         brokers = [channel for channel in self._channels if isinstance(channel, Mqtt)]
         problems += [f"not connected to {b.address}" for b in brokers if not b.is_connected]
