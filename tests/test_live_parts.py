@@ -20,13 +20,16 @@ from vedette.boxes import WHOLE_PICTURE
 from vedette.live import reader
 from vedette.live.address import parse_address
 from vedette.live.dispatch import Dispatcher
+from vedette.live.ledger import Ledger
 from vedette.live.messages import make_alert
 from vedette.live.retention import apply_retention
 from vedette.live.schedule import parse_schedule
 from vedette.live.settings import Retention
 from vedette.live.vitals import Vitals
 from vedette.live.webhook import Webhook
-from vedette.perception.timeline import Job
+from vedette.perception.moments import Moments
+from vedette.perception.pipeline import Result
+from vedette.perception.timeline import Job, Mark
 from vedette.video.growing import can_follow, is_closed_mp4
 from vedette.video.recording import Recording
 from vedette.zones import Zone, are_watched
@@ -209,3 +212,16 @@ def test_an_mp4_is_read_once_it_is_closed(tmp_path):
     whole = write_video(tmp_path / "a.mp4", scene(1))
     (part := tmp_path / "b.mp4").write_bytes(whole.read_bytes()[:-20])
     assert is_closed_mp4(whole) and not is_closed_mp4(part) and not can_follow(part)
+
+
+def test_a_renamed_file_is_not_read_again_and_an_overwritten_one_is(archive, tmp_path):
+    with open_archive(archive, create=True) as store:
+        store.save_camera(HALL)
+    ledger, path = Ledger(archive, "", time.time()), write_video(tmp_path / "a.mp4", scene(3))
+    first = ledger.open(path, HALL, is_own=False)
+    ledger.add(Result(Mark(Job(path), 3.0, is_final=True), Moments.join([]), [], [], [], []))
+    renamed = path.rename(tmp_path / "b.mp4")
+    assert ledger.open(renamed, HALL, is_own=False) is None
+    assert not vedette.scan(renamed, people=False).read
+    again = ledger.open(write_video(renamed, scene(1)), HALL, is_own=False)
+    assert (again.id, again.scanned_s) == (first.id, 0)

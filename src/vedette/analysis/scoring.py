@@ -31,8 +31,6 @@ FIGURES = {
 MOTION_CUES = {"struggling": ("ragged", 0.25, 2.0), "stopping": ("slowing", 1.0, 1.5)}
 # What it costs when the detector does not find what a kind needs. It can miss, so this is no veto.
 DOUBT = 2.0
-# The detector gives such scores to a second box around one person.
-UNSURE, SURE = 0.7, 0.95
 
 
 class PromptScorer:
@@ -105,10 +103,8 @@ def _motion_evidence(kind: Kind, moments: Moments) -> NDArray[np.float32]:
 def _doubt(kind: Kind, cues: Cues) -> NDArray[np.float32]:
     missing = np.zeros(len(cues), np.float32)
     is_nobody_down = np.maximum(1 - 2 * cues["person"], cues["upright"])
-    if kind.needs == "two_people":
-        missing = ((SURE - cues["two_people"]) / (SURE - UNSURE)).clip(0, 1)
-    elif kind.needs == "two_vehicles":
-        missing = 1 - cues["two_vehicles"]
+    if kind.needs in ("two_people", "two_vehicles"):
+        missing = 1 - cues[kind.needs]
     elif kind.needs == "going_down":
         missing = is_nobody_down
     elif kind.needs == "stillness":  # It often misses someone lying, so only a find counts.

@@ -53,12 +53,8 @@ class LiveCamera(threading.Thread):
         super().__init__(daemon=True)
         self.settings, self.camera, self.source = settings, camera, source
         self.health = Health(ledger.archive, dispatcher, settings.trial)
-        self._senses, self._spotter, self._ledger, self._dispatcher = (
-            senses,
-            spotter,
-            ledger,
-            dispatcher,
-        )
+        self._senses, self._spotter = senses, spotter
+        self._ledger, self._dispatcher = ledger, dispatcher
         self._reader = Reader(source.is_growing, spotter.needs_pictures)
         self._clips = AlertClips(ledger.archive / CLIPS, self._reader.replay)
         self._ends_at, self._alerts = math.inf, 0
@@ -141,10 +137,19 @@ class LiveCamera(threading.Thread):
             round(max(t - zero, 0), 2) for t in (found.start, found.peak, found.end)
         )
         facts = {
-            **{"id": name, "score": round(found.score, 4), "box": found.box, "model": kind.model},
-            **{"measured": kind.measured, "start_s": start_s, "peak_s": peak_s, "end_s": end_s},
-            **{"recording": record.id, "file": record.path, "files": [record.path]},
-            **{"time_source": record.time_source, "thumbnail": thumbnail},
+            "id": name,
+            "score": round(found.score, 4),
+            "measured": kind.measured,
+            "model": kind.model,
+            "recording": record.id,
+            "file": record.path,
+            "files": [record.path],
+            "start_s": start_s,
+            "peak_s": peak_s,
+            "end_s": end_s,
+            "time_source": record.time_source,
+            "box": found.box,
+            "thumbnail": thumbnail,
             "clip": self._clips.start(name, found.start, mark, zero),
         }
         is_trial = self.settings.trial

@@ -39,40 +39,38 @@ class Ledger:
         self.archive, self._detector, self._since = archive, detector, since
         self._track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
         self._unsaved: list[Result] = []
-        self._saved_at, self._identity = 0.0, (0, b"")
+        self._saved_at, self._identity = 0.0, b""
 
     def open(self, path: Path, camera: Camera, is_own: bool) -> StoredRecording | None:
         """None if the file has been read to its end before."""
-        status, before = path.stat(), self.record
-        # Some recorders rename a file as they finish it.
-        with path.open("rb") as file:
-            identity = status.st_ino, file.read(HEAD_BYTES)
-        is_renamed = before and not before.path.exists() and identity[0] == self._identity[0]
-        is_renamed = (
-            is_renamed and len(self._identity[1]) > 0 and identity[1].startswith(self._identity[1])
-        )
-        known = None
-        with suppress(VedetteError, OSError), open_archive(self.archive) as store:
-            known = store.recording_at(path)
-            if before and is_renamed and not known:
-                known = store.save_recording(replace(store.recording(before.id), path=path))
-        if known and known.state == "done" and known.size == status.st_size:
+        size, known = path.stat().st_size, self._known(path)
+        if known and known.state == "done" and known.size == size:
             return None
-        record = known or (
-            _own_record(path, camera) if is_own else self._other_record(path, camera)
-        )
-        record = replace(
-            record, state="waiting", detector=known.detector if known else self._detector
-        )
+        # A recorder that goes round a few names starts each file afresh.
+        if known and known.state != "refused" and size >= known.size:
+            record = replace(known, state="waiting")
+        else:
+            record = _own_record(path, camera) if is_own else self._other_record(path, camera)
+            record = replace(record, detector=self._detector, id=known.id if known else 0)
         try:
-            with open_archive(self.archive) as store:
-                if known and known.state == "refused":
+            with open_archive(self.archive) as store, store.transaction():
+                if known and not record.scanned_s:
                     store.clear_results(known)
                 record = store.save_recording(record)
         except (VedetteError, OSError) as error:
-            self.problem, record = str(error), replace(record, id=0)
-        self.record, self._identity, self._unsaved = record, identity, []
+            self.problem = str(error)
+        self.record, self._identity, self._unsaved = record, _identity_of(path), []
         return record
+
+    def _known(self, path: Path) -> StoredRecording | None:
+        """Some recorders rename a file as they finish it."""
+        last = self.record
+        with suppress(VedetteError, OSError), open_archive(self.archive) as store:
+            if (known := store.recording_at(path)) or not last or last.path.exists():
+                return known
+            if self._identity and _identity_of(path).startswith(self._identity):
+                return store.save_recording(replace(store.recording(last.id), path=path))
+        return None
 
     def _other_record(self, path: Path, camera: Camera) -> StoredRecording:
         origin, changed, length_s = find_origin(path), path.stat().st_mtime, 0.0
@@ -118,13 +116,18 @@ class Ledger:
         save_results(store, stored.id, results, self._track_ids)
         stored = store.recording(stored.id)
         if results[-1].mark.is_final and not stored.is_live and stored.path.exists():
-            status = stored.path.stat()  # So that a scan knows it.
-            stamp = {"size": status.st_size, "modified_ns": status.st_mtime_ns}
-            # With a part unread, a scan must read it again.
+            # With this a scan knows the file. With a part unread, it must read it again.
             if not any(gap.cause in (EARLIER, SHED) for gap in stored.gaps):
-                stored = replace(stored, **stamp)  # type: ignore[arg-type]
+                status = stored.path.stat()
+                stored = replace(stored, size=status.st_size, modified_ns=status.st_mtime_ns)
             stored = store.save_recording(replace(stored, fingerprint=fingerprint(stored.path)))
         self.record = stored
+
+
+def _identity_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    return head and f"{path.stat().st_ino} ".encode() + head
 
 
 def _own_record(path: Path, camera: Camera) -> StoredRecording:
