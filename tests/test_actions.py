@@ -22,6 +22,7 @@ from vedette.methods.actions.bn_inception import BNInception
 from vedette.methods.actions.flow import clip_flow, quantise
 from vedette.methods.actions.linear import choose_trust
 from vedette.methods.actions.sampling import even_starts, random_starts
+from vedette.methods.actions.small_maps import quick_on_small_maps
 from vedette.methods.actions.streams import STREAMS, fixed_crops, flipped, jitter_sizes
 from vedette.methods.actions.tsn import agree
 from vedette.perception.light import brighten
@@ -277,3 +278,11 @@ def test_the_encoder_stands_alone_where_appearance_decides(tmp_path):
         )
     info = vedette.train("actions", tmp_path, out=tmp_path / "m.safetensors")
     assert info.settings["streams"] == "encoder:1" and list(info.validation) == ["encoder"]
+
+
+@pytest.mark.parametrize(("side", "stride"), [(1, 1), (2, 1), (3, 2), (4, 2), (5, 1)])
+def test_small_maps_convolve_as_any_others(side, stride):
+    conv, maps = torch.nn.Conv2d(3, 4, 3, stride, 1), torch.randn(2, 3, side, side)
+    with quick_on_small_maps(conv):
+        quick = conv(maps)
+    assert torch.allclose(quick, conv(maps), atol=1e-5) and "forward" not in vars(conv)

@@ -16,6 +16,7 @@ from vedette.learning.model_file import Settings, Tensors
 from vedette.learning.run import Run
 from vedette.methods.actions.bn_inception import BNInception
 from vedette.methods.actions.sampling import even_starts, random_starts
+from vedette.methods.actions.small_maps import quick_on_small_maps
 from vedette.methods.actions.streams import STREAMS, fixed_crops, random_crops
 from vedette.methods.actions.tsn import TsnStream
 from vedette.perception.networks.backbones import backbone
@@ -89,15 +90,16 @@ def train_stream(
         videos = torch.stack([sample(inputs[row], random) for row in rows])
         return torch.as_tensor(network.loss(videos, torch.from_numpy(labels[rows]).to(device)))
 
-    fit(
-        network,
-        network.optimiser(settings["learning_rate"]),
-        batch_loss,
-        max(1, settings["epochs"] * len(inputs) // min(settings["batch"], len(inputs))),
-        run,
-        schedule=lambda done: 0.1 ** sum(done >= drop for drop in DROPS_AT),
-        max_gradient=MAX_GRADIENT,
-    )
+    with quick_on_small_maps(network):
+        fit(
+            network,
+            network.optimiser(settings["learning_rate"]),
+            batch_loss,
+            max(1, settings["epochs"] * len(inputs) // min(settings["batch"], len(inputs))),
+            run,
+            schedule=lambda done: 0.1 ** sum(done >= drop for drop in DROPS_AT),
+            max_gradient=MAX_GRADIENT,
+        )
     random = np.random.default_rng(run.seed)
     examples = [
         (sample(inputs[n], random),) for n in random.permutation(len(inputs))[:CALIBRATION_CLIPS]
