@@ -24,12 +24,12 @@ def test_only_files_that_may_run_on_stay_together():
 def contents(archive):
     found = {}
     with open_archive(archive) as store:
-        for record in store.recordings():
+        for record in store.recordings("north") + store.recordings("shop"):
             moments = Moments.join([block for _, block in store.moments.blocks(record.id)])
             paths = sorted(path.rows.tobytes() for path in store.tracks.paths(record.id))
             arrays = [each.tobytes() for each in vars(moments).values()]
             found[record.path] = record.state, record.scanned_s, record.active, arrays, paths
-        return found, len(store.tracks.find())
+        return found, sum(track.camera in ("north", "shop") for track in store.tracks.find())
 
 
 def test_two_nodes_give_a_local_scans_results_though_workers_are_killed(site, archive, tmp_path):
@@ -43,13 +43,8 @@ def test_two_nodes_give_a_local_scans_results_though_workers_are_killed(site, ar
         "--map-root-user",
         "--kill-child",
     ]
-    command = [
-        *confined,
-        sys.executable,
-        Path(__file__).with_name("two_nodes.py"),
-        site,
-        tmp_path / "spread",
-    ]
+    script, footage = Path(__file__).with_name("two_nodes.py"), [site / "north", site / "shop"]
+    command = [*confined, sys.executable, script, tmp_path / "spread", *footage]
     done = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0 and re.search("killed [12]", done.stdout), done.stderr[-3000:]
     assert contents(tmp_path / "spread") == contents(archive)

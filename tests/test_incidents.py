@@ -166,3 +166,10 @@ def test_a_kind_that_is_only_ranked_alerts_once_it_is_given_a_threshold(tmp_path
     assert not kinds_from(tmp_path, "")["crash"].alerts
     assert kinds_from(tmp_path, "[crash]\nthreshold = 0.8")["crash"].alerts
     assert not kinds_from(tmp_path, "[crash]\nthreshold = 0.8\nalerts = false")["crash"].alerts
+
+
+def test_a_kind_that_is_only_ranked_is_listed_when_it_is_asked_for(scanned, tmp_path):
+    (own := tmp_path / "own.toml").write_text("[fire]\nthreshold = 0.001\nalerts = false")
+    assert "fire" not in {each.kind for each in vedette.incidents(archive=scanned, kinds_file=own)}
+    found = vedette.incidents(archive=scanned, kinds_file=own, kind="fire")
+    assert [each.alert for each in found] == [False] * 3

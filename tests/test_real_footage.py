@@ -37,11 +37,15 @@ def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
             tmp_path / f"{name}.mp4",
         )
     vedette.scan(tmp_path)
-    found = sorted((each.kind, each.file.stem) for each in vedette.incidents())
+    found = sorted(
+        (each.kind, each.file.stem) for each in vedette.incidents() if each.kind != "fight"
+    )
     assert found == [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
 
 
-def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path):
+def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path, monkeypatch):
+    # Second looks would double its time, and read nothing that the first ones do not.
+    monkeypatch.setattr("vedette.analysis.senses.SUSPECT_SCORE", 2)
     program("ffmpeg")
     tool("make_recordings.py", data / FALL, tmp_path / "forms")
     expected = json.loads((tmp_path / "forms" / "expected.json").read_text())

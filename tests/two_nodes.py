@@ -1,6 +1,6 @@
 """Scan on a two-node Ray cluster, and kill a worker midway. Run it in a network namespace.
 
-python two_nodes.py FOOTAGE ARCHIVE
+python two_nodes.py ARCHIVE FOOTAGE...
 """
 
 import os
@@ -57,8 +57,8 @@ def main():
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
         start_nodes(scratch)
         vedette.scan(
-            sys.argv[1],
-            archive=sys.argv[2],
+            sys.argv[2:],
+            archive=sys.argv[1],
             zone="UTC",
             cluster=f"{HEAD}:6379",
             on_progress=kill_once,

@@ -1,6 +1,7 @@
 """Rank what happened. Incidents are worked out from stored moments, so this decodes nothing."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -72,6 +73,7 @@ def incidents(
 ) -> list[Incident]:
     """Incidents, alerts first and then by falling score.
 
+    A kind that does not alert is listed only if it is named as `kind`.
     `include_weak` adds what is below the threshold: at least each kind's best candidate in every
     file with any activity. `threshold` replaces every kind's own.
     """
@@ -96,7 +98,10 @@ def wanted_of(
 ) -> Wanted:
     if verdict not in (None, *get_args(VerdictFilter)):
         raise UsageError(f"the verdict must be {' or '.join(get_args(VerdictFilter))}")
-    return Wanted(chosen.periods, kind and scorers.find_kind(kind), include_weak, verdict)
+    name = kind and scorers.find_kind(kind)
+    # Whoever asks for a kind that is only ranked must not be told that there is nothing.
+    ranked = (each.threshold for each in scorers.kinds if each.name == name and not each.alerts)
+    return Wanted(chosen.periods, name, include_weak, verdict, min(ranked, default=math.inf))
 
 
 def _files(chosen: Selection, candidate: Candidate) -> list[Path]:

@@ -1,6 +1,7 @@
 """Incidents as last worked out. They are only kept to answer quickly, and can be made again."""
 
 import json
+import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -56,6 +57,7 @@ class Wanted:
     kind: str | None = None
     include_weak: bool = False
     verdict: str | None = None
+    from_score: float = math.inf  # What reaches this is wanted though it is no alert.
 
 
 class CandidateStore(Table[Candidate]):
@@ -157,7 +159,8 @@ def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
         values += [first, last, json.dumps(cameras)]
     parts = [f"({' OR '.join(spans)})"]
     if not wanted.include_weak:
-        parts.append("(alert OR verdict IS 'confirmed')")
+        parts.append("(alert OR verdict IS 'confirmed' OR score >= ?)")
+        values.append(wanted.from_score)
     if wanted.kind:
         parts.append("kind = ?")
         values.append(wanted.kind)

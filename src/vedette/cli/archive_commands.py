@@ -72,6 +72,15 @@ def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None
         print_incidents(best[:SCAN_SHOWS_INCIDENTS])
     if len(found) > SCAN_SHOWS_INCIDENTS:
         print(f"`vedette incidents` lists the other {len(found) - SCAN_SHOWS_INCIDENTS:,}.")
+    _mention_silent_kinds(arguments)
+
+
+def _mention_silent_kinds(arguments: Namespace) -> None:
+    known = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)
+    if silent := ", ".join(kind.name for kind in known if not kind.alerts):
+        print(
+            printable(f"These do not alert: {silent}. `vedette incidents --kind NAME` lists one.")
+        )
 
 
 def incidents(arguments: Namespace) -> int:
@@ -95,6 +104,8 @@ def incidents(arguments: Namespace) -> int:
         print_incidents(found)
     else:
         print("No incident in what was read." + " --all adds weaker ones." * (not arguments.all))
+    if not (arguments.json or arguments.kind or arguments.all or arguments.threshold):
+        _mention_silent_kinds(arguments)
     entries = api.coverage(archive=arguments.archive, camera=arguments.camera)
     if (arguments.kind or "").lower() == "unusual":
         for camera in api.cameras_warming_up(archive=arguments.archive):

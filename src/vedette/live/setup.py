@@ -40,6 +40,13 @@ def add_models(cameras: list[CameraSettings], archive: Path) -> dict[Path, Model
     return added
 
 
+def describe(settings: CameraSettings, kinds: list[Kind]) -> str:
+    listed = [f"{k.name} from {k.threshold:g}" + " (unmeasured)" * (not k.measured) for k in kinds]
+    does = "would alert, in a silent trial," if settings.trial else "alerts"
+    source, what = settings.address or settings.folder, ", ".join(listed) or "no incident"
+    return f"{settings.name} ({source}) {does} on {what}; {settings.schedule.text}"
+
+
 def current_camera(store: Archive, name: str) -> Camera | None:
     """It may have been renamed since the settings were written."""
     return store.cameras().get(store.former_names().get(name, name))

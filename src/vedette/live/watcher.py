@@ -21,7 +21,7 @@ from vedette.live.dispatch import Channel, Dispatcher, OnAlert
 from vedette.live.mqtt import Mqtt
 from vedette.live.retention import apply_retention
 from vedette.live.settings import AlertSettings, WatchSettings
-from vedette.live.setup import add_models, set_up
+from vedette.live.setup import add_models, describe, set_up
 from vedette.live.spotter import kinds_that_alert
 from vedette.live.status_server import serve_status
 from vedette.live.webhook import Webhook, post
@@ -76,28 +76,11 @@ class Watcher:
         self._dispatcher = Dispatcher(store.folder, self._channels, on_alert)
         self._cameras: list[LiveCamera] = []
         stack.callback(self._finish)
+        stopped_at = self._before.time if self._before else None
         for each, own in zip(settings.cameras, alerting, strict=True):
-            used, stopped_at = (
-                [models[file] for file in each.models],
-                self._before.time if self._before else None,
-            )
+            used = [models[file] for file in each.models]
             self._cameras.append(set_up(store, each, own, used, self._dispatcher, stopped_at))
-            listed = (
-                ", ".join(
-                    f"{kind.name} from {kind.threshold:g}" + " (unmeasured)" * (not kind.measured)
-                    for kind in own
-                )
-                or "no incident"
-            )
-            does = "would alert, in a silent trial," if each.trial else "alerts"
-            log.info(
-                "%s (%s) %s on %s; %s",
-                each.name,
-                each.address or each.folder,
-                does,
-                listed,
-                each.schedule.text,
-            )
+            log.info("%s", describe(each, own))
         if not self._channels:
             log.warning("There is no webhook or broker, so alerts are only stored and shown.")
 
