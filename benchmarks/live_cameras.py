@@ -25,9 +25,7 @@ REPORTS = 10
 
 def usage(pid: int) -> tuple[float, float]:
     """CPU seconds and megabytes of a process with its children."""
-    children = [
-        int(c) for t in Path(f"/proc/{pid}/task").glob("*/children") for c in t.read_text().split()
-    ]
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     ticks = kilobytes = 0
     for each in (pid, *children):
         ticks += sum(map(int, Path(f"/proc/{each}/stat").read_text().split()[13:15]))

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 from datetime import datetime
 from pathlib import Path
 from urllib.error import HTTPError
@@ -64,10 +63,8 @@ def test_a_fall_arrives_once_through_every_failure_and_no_password_shows(
     assert (
         'vedette_camera_state{camera="hall",state="ok"} 1' in fetch(site.status_port, "metrics")[1]
     )
-    assert any(topic.startswith("homeassistant/event/") for topic, *_ in site.published)
-    shown = subprocess.check_output(
-        ["cat", *Path("/proc").glob(f"{watch.process.pid}/task/*/children")], text=True
-    )
+    until(lambda: any(topic.startswith("homeassistant/event/") for topic, *_ in site.published))
+    shown = Path(f"/proc/{watch.process.pid}/task/{watch.process.pid}/children").read_text()
     shown = "".join(Path(f"/proc/{pid}/cmdline").read_text() for pid in shown.split())
 
     site.rtsp.kill()
