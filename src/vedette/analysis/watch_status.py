@@ -42,6 +42,10 @@ class WatchStatus:
     undelivered: int
     problems: list[str]
 
+    def as_of_now(self) -> "WatchStatus":
+        """One that has not been heard from lately is not running."""
+        return replace(self, running=self.running and time() - self.time < STALE_S)
+
     @property
     def is_healthy(self) -> bool:
         return self.running and not self.problems and all(c.state == "ok" for c in self.cameras)
@@ -54,7 +58,7 @@ def watch_status(*, archive: PathLike | None = None) -> WatchStatus | None:
         status = WatchStatus(**plain | {"cameras": [CameraStatus(**c) for c in plain["cameras"]]})
     except (FileNotFoundError, ValueError):
         return None
-    return replace(status, running=status.running and time() - status.time < STALE_S)
+    return status.as_of_now()
 
 
 def save_status(archive: Path, status: WatchStatus) -> None:

@@ -46,19 +46,22 @@ def apply_retention(store: Archive, rules: Retention, now: float) -> bool:
         elif alert.kind not in HEALTH_KINDS:
             alerted[alert.camera].append((alert.start, alert.end))
             spare += [(True, alert.end, clip)] if (clip := clip_of(store.folder, alert.id)) else []
+    expired = []
     for record in records.values():
         own = span(record, 0, record.scanned_s)
         if _touches(confirmed[record.camera], own):
             continue
         # A recorder's clock may be wrong, so the age of its files is the file system's.
         if (own[1] if record.is_live else record.modified_ns / 1e9 or now) < oldest:
-            _remove(store, record)
+            expired.append(record)
         elif record.is_live and record.state != "waiting" and record.path.exists():
             has_alert = _touches(alerted[record.camera], own)
             if has_alert or rules.keeps_all_video or own[1] > now - 4 * MARGIN_S:
                 spare.append((has_alert, own[1], record.path))
             else:
                 record.path.unlink()
+    if expired:
+        _remove(store, expired)
     store.spells.remove(spell.id for spell in store.spells.find() if (spell.end or now) < oldest)
     return _make_room(store.folder, rules, [path for *_, path in sorted(spare)])
 
@@ -67,10 +70,11 @@ def _touches(spans: list[Span], span: Span) -> bool:
     return any(start - MARGIN_S < span[1] and span[0] < end + MARGIN_S for start, end in spans)
 
 
-def _remove(store: Archive, record: StoredRecording) -> None:
-    if record.is_live:
-        record.path.unlink(missing_ok=True)
-    store.remove_recording(record)
+def _remove(store: Archive, records: list[StoredRecording]) -> None:
+    for record in records:
+        if record.is_live:
+            record.path.unlink(missing_ok=True)
+        store.remove_recording(record)
     # These copies are made again when they are next listed.
     store.derived("people.safetensors").unlink(missing_ok=True)
     for picture in store.folder.glob("thumbnails/*.jpg"):

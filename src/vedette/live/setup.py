@@ -47,9 +47,10 @@ def describe(settings: CameraSettings, kinds: list[Kind]) -> str:
     return f"{settings.name} ({source}) {does} on {what}; {settings.schedule.text}"
 
 
-def current_camera(store: Archive, name: str) -> Camera | None:
-    """It may have been renamed since the settings were written."""
-    return store.cameras().get(store.former_names().get(name, name))
+def cameras_by_any_name(store: Archive) -> dict[str, Camera]:
+    """A camera may have been renamed since the settings were written."""
+    cameras = store.cameras()
+    return cameras | {old: cameras[name] for old, name in store.former_names().items()}
 
 
 def set_up(
@@ -60,7 +61,7 @@ def set_up(
     dispatcher: Dispatcher,
     stopped_at: float | None,
 ) -> LiveCamera:
-    camera = current_camera(store, settings.name) or Camera(
+    camera = cameras_by_any_name(store).get(settings.name) or Camera(
         settings.name, settings.time_zone or local_zone()
     )
     store.save_camera(camera := replace(camera, zone=settings.time_zone or camera.zone))

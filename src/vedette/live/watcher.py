@@ -12,7 +12,7 @@ from vedette.analysis.kinds import described_kinds, kinds, write_kinds_template
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.scoring import PromptScorer
 from vedette.analysis.senses import default_senses
-from vedette.analysis.watch_status import STALE_S, WatchStatus, save_status, watch_status
+from vedette.analysis.watch_status import WatchStatus, save_status, watch_status
 from vedette.archive.store import ACTOR, Archive, open_archive
 from vedette.errors import VedetteError
 from vedette.jsonable import to_json
@@ -21,7 +21,7 @@ from vedette.live.dispatch import Channel, Dispatcher, OnAlert
 from vedette.live.mqtt import Mqtt
 from vedette.live.retention import apply_retention
 from vedette.live.settings import AlertSettings, WatchSettings
-from vedette.live.setup import add_models, describe, set_up
+from vedette.live.setup import add_models, cameras_by_any_name, describe, set_up
 from vedette.live.spotter import kinds_that_alert
 from vedette.live.status_server import serve_status
 from vedette.live.webhook import Webhook, post
@@ -62,9 +62,12 @@ class Watcher:
         write_kinds_template(store.folder)
         models = add_models(settings.cameras, store.folder)
         known = kinds(archive=store.folder)
-        alerting = [kinds_that_alert(c, Scorers(store, known).kinds) for c in settings.cameras]
+        scored = Scorers(store, known).kinds
+        alerting = [kinds_that_alert(c, scored) for c in settings.cameras]
         if settings.status_at:
-            server = stack.enter_context(serve_status(settings.status_at, self._fresh_status))
+            server = stack.enter_context(
+                serve_status(settings.status_at, lambda: self._status.as_of_now())
+            )
             stack.callback(server.shutdown)
         log.info("Loading the models (the first time, fetching them)")
         default_senses().load(wait=True)
@@ -105,11 +108,9 @@ class Watcher:
     def _check(self) -> None:
         undelivered = self._status.undelivered
         with self._reporting("archive"):
-            undelivered, renamed = self._store.outbox.count(), self._store.former_names()
-            cameras = self._store.cameras()
+            undelivered, cameras = self._store.outbox.count(), cameras_by_any_name(self._store)
             for live in self._cameras:
-                name = live.settings.name
-                live.camera = cameras.get(renamed.get(name, name), live.camera)
+                live.camera = cameras.get(live.settings.name, live.camera)
         for live in self._cameras:
             with self._reporting(f"camera {live.settings.name}"):
                 live.check()
@@ -124,10 +125,6 @@ class Watcher:
             broker.report(self._status)
         with self._reporting("status"):
             save_status(self._store.folder, self._status)
-
-    def _fresh_status(self) -> WatchStatus:
-        is_fresh = time.time() - self._status.time < STALE_S
-        return replace(self._status, running=self._status.running and is_fresh)
 
     def _every(self, every_s: float, name: str, chore: Callable[[], None]) -> None:
         def repeat() -> None:
@@ -149,7 +146,7 @@ class Watcher:
             self._problems[name] = problem
 
     def _beat(self) -> None:
-        if (status := self._fresh_status()).running:
+        if (status := self._status.as_of_now()).running:
             for broker in (channel for channel in self._channels if isinstance(channel, Mqtt)):
                 broker.beat(status)
             if address := self._settings.alerts.heartbeat:
