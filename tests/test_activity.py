@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import active_spans, scene, write_video
 
+from vedette.perception.motion import Flow, Motion
+from vedette.perception.pace import Mover, PacedEncoder, find_movers
 from vedette.perception.regions import MAX_REGIONS, find_regions
 from vedette.perception.timeline import Job, Mark, read_windows
 from vedette.video import decoder
@@ -85,6 +87,31 @@ def test_the_windows_that_are_always_encoded_cover_a_clip_of_any_length(tmp_path
     assert kept[0].start_s <= 0.25 and kept[-1].end_s == pytest.approx(seconds)
     assert all(b.start_s <= a.end_s + 0.25 for a, b in pairwise(kept))
     assert len({w.end_s for w in windows}) == len(windows)
+
+
+def test_only_steady_travel_shares_a_vector_and_only_within_a_block(tmp_path):
+    class Counter:
+        def submit(self, pictures, region):
+            return object()
+
+    video = write_video(tmp_path / "a.mp4", scene(15, [(0, 15)]))
+    windows = [w for w in read_windows([Job(video)]) if not isinstance(w, Mark)]
+    region = find_movers(windows[0])[0].region
+
+    def encoded(motion_at):
+        encoder, ends_s = PacedEncoder(Counter()), {}
+        for window in windows:
+            mover = Mover(region, Flow(motion_at(window.end_s), 0.35, 1))
+            for _, vector in encoder.vectors(window, [mover]):
+                ends_s.setdefault(vector, window.end_s)
+        return list(ends_s.values())
+
+    walking = Motion(speed=0.2, downward=0.03, erratic=0.05)
+    assert encoded(lambda _: walking) == [2, 8, 14, 15]
+    for change in ({"downward": 0.2}, {"erratic": 0.25}, {"speed": 0.5}, {"speed": 0.1}):
+        changed = {4: walking._replace(**change)}
+        assert 4 in encoded(lambda end_s, changed=changed: changed.get(end_s, walking))
+    assert len(encoded(lambda _: walking._replace(downward=0.5))) == len(windows)
 
 
 blobs = st.tuples(st.integers(0, 170), st.integers(0, 310), st.integers(8, 90), st.integers(8, 90))

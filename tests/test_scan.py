@@ -93,7 +93,7 @@ def test_bad_files_are_listed_sidecars_are_not_and_footage_is_untouched(footage)
 
 
 def test_a_fault_in_reading_one_file_stops_no_other(footage, monkeypatch):
-    monkeypatch.setattr("vedette.perception.moments.find_regions", lambda *_: 1 / 0)
+    monkeypatch.setattr("vedette.perception.pace.find_regions", lambda *_: 1 / 0)
     active, idle = scan(footage).coverage
     assert (active.status, idle.status) == ("refused", "complete")
     monkeypatch.undo()
@@ -135,6 +135,18 @@ def test_zone_and_clock_error_apply_afterwards(footage):
     vedette.set_camera("hall", aspect=4 / 3)
     assert vedette.coverage()[0].status == "partial"
     assert len(scan(footage).read) == 2 and vedette.coverage()[0].status == "complete"
+
+
+def test_cameras_read_side_by_side_give_the_same_and_stop_with_the_scan(tmp_path, monkeypatch):
+    for n, camera in enumerate(["hall", "yard", "gate"]):
+        write_video(tmp_path / camera / f"20240309_22150{n}.mp4", scene(4, [(n, n + 1.5)]))
+    scan(tmp_path, archive=tmp_path / "one lane")
+    monkeypatch.setattr("vedette.perception.lanes.lane_count", lambda: 2)
+    monkeypatch.setattr("vedette.perception.lanes.RESULTS_AHEAD", 1)
+    with pytest.raises(ZeroDivisionError):
+        scan(tmp_path, on_progress=lambda progress: 1 / (not progress.what.endswith(".mp4")))
+    scan(tmp_path)
+    assert stored() == stored(tmp_path / "one lane")
 
 
 def scanned_s():

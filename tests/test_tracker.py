@@ -1,21 +1,25 @@
 """The tracker's own logic, on drawn figures whose detections the tests dictate."""
 
 from concurrent.futures import Future
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from media import HEIGHT, WIDTH, scene
+from media import HEIGHT, WIDTH, scene, write_video
 
 from vedette.boxes import WHOLE_PICTURE, Box
 from vedette.errors import UsageError
 from vedette.learning.tracking import mot
 from vedette.learning.tracking.metrics import score_tracking
 from vedette.perception.people.detector import PendingDetections
-from vedette.perception.people.looks import Look
+from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import MAX_CROPS, PATH, boxes_at, without_rests
+from vedette.perception.people.trails import Frame
+from vedette.perception.timeline import Job, read_windows
+from vedette.perception.windows import Window
 from vedette.video.images import as_picture
 
 ROOM = next(scene(1))
@@ -100,6 +104,42 @@ def test_a_vehicle_that_drives_is_a_track():
         look(n / 2, (Box(n / 8, 0.4, n / 8 + 0.2, 0.6), BLUE, 0, 1)) for n in range(6)
     )
     assert (track.label, len(track.path)) == ("vehicle", 6)
+
+
+def test_a_turn_between_two_looks_is_followed_by_its_pixels():
+    def at(time_s):
+        return look(time_s, (standing(0.5 - abs(time_s - 3) / 12), RED, 1, 0))
+
+    (track,) = tracks_of(
+        replace(at(end_s), frames=[Frame.of(at(end_s - n / 8).picture) for n in range(15, 0, -1)])
+        for end_s in (2, 4)
+    )
+    assert track.path["time_s"][0] < 1  # Before the first detection.
+    assert boxes_at(track.path, np.array([3.0]))[0] == pytest.approx(standing(0.5), abs=0.015)
+
+
+class Blind:
+    def submit(self, picture, view):
+        return detections([], view)
+
+
+def look_times(video, is_calm):
+    planner, windows = LookPlanner(Blind()), read_windows([Job(video)])
+    looks = [planner.looks(each, is_calm) for each in windows if isinstance(each, Window)]
+    return [each.picture.time_s for some in looks for each in some]
+
+
+@pytest.mark.parametrize(("is_calm", "every_s"), [(True, 2), (False, 0.5)])
+def test_looks_run_from_before_activity_to_after_it(tmp_path, is_calm, every_s):
+    times_s = look_times(write_video(tmp_path / "a.mp4", scene(16, [(3, 12)])), is_calm)
+    assert times_s[0] < 3 and times_s[-1] >= 12
+    assert np.median(np.diff(times_s)) == pytest.approx(every_s, abs=0.11)
+
+
+def test_someone_who_passes_between_two_calm_looks_gets_one(tmp_path):
+    walker, passer = scene(8, [(0, 8)], top=10), scene(8, [(4.4, 5.4)], top=115)
+    frames = (np.minimum(*pair) for pair in zip(walker, passer, strict=True))
+    assert any(4.4 < s < 5.4 for s in look_times(write_video(tmp_path / "a.mp4", frames), True))
 
 
 def test_a_zoomed_look_gives_boxes_in_the_whole_picture_and_drops_what_it_cuts():

@@ -2,29 +2,21 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import count, groupby
+from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from vedette.errors import UsageError, VedetteError
+from vedette.perception.lanes import units_of
 from vedette.perception.pipeline import Result, Senses, analyse
 from vedette.perception.timeline import Job
 
 CORES_A_WORKER = 2
 RESULTS_A_MESSAGE, MESSAGES_AHEAD = 30, 8
 MAX_RETRIES = 5
-
-
-def units_of(jobs: Iterable[Job]) -> list[list[Job]]:
-    """Files that may run into each other stay together, so results equal a local scan's."""
-    units = []
-    for (_, is_timed), group in groupby(jobs, lambda job: (job.camera, bool(job.start))):
-        same = list(group)
-        units += [same] if is_timed else [[job] for job in same]
-    return units
 
 
 @contextmanager
@@ -51,7 +43,7 @@ def connected(address: str) -> Iterator[Any]:
 
 def analyse_on(
     ray: Any, jobs: Iterable[Job], make_senses: Callable[[], Senses], gate: bool
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Each job's results come in order, mixed with other jobs'.
 
     If a worker dies, Ray runs its unit again and drops the messages that had already come.

@@ -4,7 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,8 +24,9 @@ from vedette.archive.records import StoredRecording
 from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
 from vedette.perception.appearance import start_loading
+from vedette.perception.lanes import analyse_in_lanes
 from vedette.perception.people.detector import Detector
-from vedette.perception.pipeline import Result, analyse
+from vedette.perception.pipeline import Result
 from vedette.perception.runtime import Precision, best_precision
 from vedette.perception.timeline import Job
 from vedette.progress import OnProgress, Progress, no_progress
@@ -107,9 +108,10 @@ def scan(
             results = (
                 analyse_on(ray, jobs, make_senses, gate)
                 if ray
-                else analyse(jobs, make_senses(), gate)
+                else analyse_in_lanes(jobs, make_senses(), gate)
             )
-            _store_results(store, results, waiting, on_progress)
+            with closing(results):  # A traceback must not keep the readers waiting.
+                _store_results(store, results, waiting, on_progress)
         refresh_archive(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],

@@ -1,11 +1,13 @@
 """Decide, chunk by chunk, whether anything may have happened. When in doubt, decode."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from statistics import median
 
 from vedette.perception.change import find_patches, measure_change
 from vedette.perception.clocks import Clocks
+from vedette.video.decoder import THREADS
 from vedette.video.picture import Picture
 from vedette.video.recording import MAX_CHUNK_S, Chunk
 
@@ -13,6 +15,8 @@ from vedette.video.recording import MAX_CHUNK_S, Chunk
 PEAK_BURST, MEAN_BURST = 1.35, 1.4
 BURST_SLACK_BYTES = 100
 REFINING_PACKETS = 4  # A keyframe and the next few, which sharpen it, vary too much to count.
+# In idle time, this many keyframes are decoded at once, to use every core.
+MAX_AHEAD = 3 * THREADS
 
 
 def pictures_match(clocks: Clocks, before: Picture, after: Picture, apart_s: float) -> bool:
@@ -30,29 +34,48 @@ class ActivityGate:
         self._enabled = enabled
         self._idle_sizes: deque[tuple[float, float]] = deque(maxlen=9)
         self._last_look: Picture | None = None
+        self._keyframes: dict[Chunk, Picture | None] = {}
+        self._idle_chunks = 0
 
-    def pictures(self, chunk: Chunk, following: Chunk | None, moving: bool) -> Iterator[Picture]:
+    def pictures(self, chunk: Chunk, ahead: Sequence[Chunk], moving: bool) -> Iterator[Picture]:
         """Every picture of the chunk, or only its keyframe if it is idle.
 
-        `following` is the next chunk on the timeline, and `moving` says whether something was
+        `ahead` are the next chunks on the timeline, and `moving` says whether something was
         moving as this one began.
         """
-        if self._enabled and not moving and following and self._can_compare(chunk, following):
+        if self._enabled and not moving and ahead and self._can_compare(chunk, ahead[0]):
             yield from chunk.recording.decoder.finish()
-            first, last = chunk.keyframe, following.keyframe
+            first, last = self._keyframe([chunk]), self._keyframe(ahead)
+            del self._keyframes[chunk]
             if first and last and self._match(first, last, chunk) and not self._has_burst(chunk):
-                self._last_look = last
+                self._last_look, self._idle_chunks = last, self._idle_chunks + 1
                 yield first
                 return
             yield from chunk.decode()
-            self._last_look = last
+            self._last_look, self._idle_chunks = last, 0
             return
+        self._keyframes.pop(chunk, None)
+        self._idle_chunks = 0
         picture = None
         for picture in chunk.decode():
             yield picture
         if picture and self._last_look:
             self._match(self._last_look, picture, chunk)
         self._last_look = picture or self._last_look
+
+    def _keyframe(self, chunks: Sequence[Chunk]) -> Picture | None:
+        """The first chunk's. The longer all has been idle, the more are decoded with it."""
+        if chunks[0] not in self._keyframes:
+            recording = chunks[0].recording
+            batch = list(
+                takewhile(
+                    lambda each: each.recording is recording and each.starts_with_keyframe,
+                    chunks[: self._idle_chunks + 1],
+                )
+            )
+            pictures = recording.decoder.keyframes([each.packets[0] for each in batch])
+            self._keyframes.update(zip(batch, pictures, strict=True))
+        return self._keyframes[chunks[0]]
 
     def _can_compare(self, chunk: Chunk, following: Chunk) -> bool:
         return (

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.perception.cues import CUES, Cues, unknown_cues
-from vedette.perception.encoder import DIMENSIONS, ClipEncoder, Vectors
-from vedette.perception.motion import Flow, measure_motion
-from vedette.perception.regions import Region, find_regions
-from vedette.perception.windows import Window
+from vedette.perception.encoder import DIMENSIONS, Vectors
+from vedette.perception.motion import Flow
+from vedette.perception.regions import Region
 from vedette.spans import Span
 from vedette.video.images import to_jpeg
 from vedette.video.picture import Picture
@@ -28,10 +27,6 @@ FACTS = np.dtype(
         ("erratic", "<f4"),
     ]
 )
-# Steady motion, such as walking, is encoded in every other window and in fewer regions.
-MAX_STEADY_REGIONS = 2
-AGITATED_ERRATIC, AGITATED_DOWNWARD = 0.3, 0.3
-STILL_SPEED = 0.04  # Below this a region only flickers; the strongest one is still encoded.
 THUMBNAIL_SIDE, THUMBNAIL_QUALITY = 160, 70
 
 
@@ -90,27 +85,10 @@ class PendingMoment:
         return Moments(self.facts, self.vector.result()[None].astype(np.float16), self.cues)
 
 
-def choose_regions(window: Window) -> list[tuple[Region, Flow]]:
-    """The regions of a window that are worth encoding."""
-    chosen = []
-    regions = find_regions(window.energy, window.pictures[0].shorter_side_pixels)
-    for rank, region in enumerate(regions):
-        motion = (flow := measure_motion(window.pictures, region.box, window.after_jumps)).motion
-        if rank and motion.speed < STILL_SPEED:
-            continue
-        is_erratic = motion.erratic > AGITATED_ERRATIC and motion.speed >= STILL_SPEED
-        is_agitated = is_erratic or motion.downward > AGITATED_DOWNWARD
-        if is_agitated or (rank < MAX_STEADY_REGIONS and not window.overlaps_only):
-            chosen.append((region, flow))
-    return chosen
-
-
 def start_moment(
-    pictures: Sequence[Picture], span: Span, region: Region, flow: Flow, encoder: ClipEncoder
+    pictures: Sequence[Picture], span: Span, region: Region, flow: Flow, vector: Future[Vectors]
 ) -> PendingMoment:
     facts, cues = np.array([(*span, region.box, *flow.motion)], FACTS), unknown_cues(1)
     cues["moved"], cues["ragged"], cues["slowing"] = region.moved, flow.ragged, flow.slowing
     shown = pictures[len(pictures) // 2].crop(region.box, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-    return PendingMoment(
-        facts, cues, to_jpeg(shown, THUMBNAIL_QUALITY), encoder.submit(pictures, region)
-    )
+    return PendingMoment(facts, cues, to_jpeg(shown, THUMBNAIL_QUALITY), vector)

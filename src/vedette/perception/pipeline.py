@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +11,8 @@ from typing import Any
 
 from vedette.errors import VedetteError
 from vedette.perception.encoder import ClipEncoder
-from vedette.perception.moments import Moments, PendingMoment, choose_regions, start_moment
+from vedette.perception.moments import Moments, PendingMoment, start_moment
+from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
@@ -39,7 +40,9 @@ class Senses:
     checker: Detector | None = None
 
     def load(self, wait: bool = False) -> None:
-        for network in [each.load() for each in (self.encoder, self.tracker, self.checker) if each]:
+        # Many scans never take a second look, so the checker loads when one does.
+        wanted = (self.encoder, self.tracker, self.checker if wait else None)
+        for network in [each.load() for each in wanted if each]:
             if wait:
                 network.warm_up()
 
@@ -76,7 +79,9 @@ class _Work:
 Started = Iterator[tuple[Mark, _Work]]
 
 
-def analyse(jobs: Iterable[Job], senses: Senses, gate: bool = True) -> Iterator[Result]:
+def analyse(
+    jobs: Iterable[Job], senses: Senses, gate: bool = True
+) -> Generator[Result, None, None]:
     """Results in order, one for every second or two of footage. A job's last one is final."""
     return _analyse(iter(jobs), partial(read_windows, gate=gate), senses, MAX_WAITING)
 
@@ -100,7 +105,9 @@ def analyse_clips(
             parts = []
 
 
-def _analyse(jobs: Iterator[Job], read: Read, senses: Senses, waiting: int) -> Iterator[Result]:
+def _analyse(
+    jobs: Iterator[Job], read: Read, senses: Senses, waiting: int
+) -> Generator[Result, None, None]:
     senses.load()
     second = None
     if senses.encoder and senses.judge:
@@ -124,23 +131,18 @@ def _start_work(
             yield job
 
     while True:
-        work, planner, picker, active_s = _Work(), None, ScenePicker(), -math.inf
+        work, starter, active_s = _Work(), None, -math.inf
         try:
             for item in read(remaining()):
                 if isinstance(item, Window):
                     active_s = item.end_s
-                    work.active.append(item.active)
-                    if senses.encoder:
-                        _start_moments(item, work, senses.encoder, second)
-                        work.scenes += picker.scenes(item)
-                    if senses.tracker:
-                        planner = planner or LookPlanner(senses.tracker, begun[0].done_until_s)
-                        work.looks += planner.looks(item)
+                    starter = starter or _Starter(senses, second, begun[0].done_until_s)
+                    starter.start(item, work)
                     continue
                 is_wanted = second and item.until_s < active_s + 2 * DOWN_S
                 if item.is_final:
                     begun.popleft()
-                    planner, picker, active_s = None, ScenePicker(), active_s - item.until_s
+                    starter, active_s = None, active_s - item.until_s
                 yield item if is_wanted else replace(item, picture=None), work
                 work = _Work()
             return
@@ -151,16 +153,31 @@ def _start_work(
             yield Mark(begun.popleft(), 0.0, is_final=True, refusal=cause), _Work()
 
 
-def _start_moments(
-    window: Window, work: _Work, encoder: ClipEncoder, second: SecondLook | None
-) -> None:
-    for region, flow in choose_regions(window):
-        moment = start_moment(
-            window.pictures, (window.start_s, window.end_s), region, flow, encoder
-        )
-        work.moments.append(moment)
-        if second:
-            work.glimpses.append(second.glimpse(moment, window.pictures, region, window.energy))
+class _Starter:
+    """Starts the networks on the active windows of one file. Those by `after_s` are done."""
+
+    def __init__(self, senses: Senses, second: SecondLook | None, after_s: float) -> None:
+        self._encoder = senses.encoder and PacedEncoder(senses.encoder)
+        self._planner = senses.tracker and LookPlanner(senses.tracker, after_s)
+        self._second, self._picker, self._after_s = second, ScenePicker(), after_s
+
+    def start(self, window: Window, work: _Work) -> None:
+        if window.end_s <= self._after_s:
+            if self._encoder and in_one_block(window.end_s, self._after_s + 1):
+                list(self._encoder.vectors(window, find_movers(window)))
+            return
+        work.active.append(window.active)
+        movers, pictures = find_movers(window), window.pictures
+        if self._planner:
+            work.looks += self._planner.looks(window, are_easy_to_follow(movers))
+        if not self._encoder:
+            return
+        work.scenes += self._picker.scenes(window)
+        for (region, flow), vector in self._encoder.vectors(window, movers):
+            moment = start_moment(pictures, (window.start_s, window.end_s), region, flow, vector)
+            work.moments.append(moment)
+            if self._second:
+                work.glimpses.append(self._second.glimpse(moment, pictures, region, window.energy))
 
 
 def _follow_up(started: Started, second: SecondLook | None) -> Started:

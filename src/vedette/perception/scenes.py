@@ -8,7 +8,7 @@ from vedette.perception.appearance import SIDE
 from vedette.perception.windows import Window
 from vedette.video.images import to_jpeg
 
-SCENE_EVERY_S = 30.0
+SCENE_EVERY_S = 120.0
 
 
 @dataclass(frozen=True)

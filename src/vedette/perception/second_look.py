@@ -100,7 +100,8 @@ class SecondLook:
                 [g.energy for g in there if g.energy.shape == first.energy.shape], axis=0
             )
             region = Region(box, cut_box(energy, box))
-            moment = start_moment([picture], (since_s, time_s), region, Flow(), self._encoder)
+            vector = self._encoder.submit([picture], region)
+            moment = start_moment([picture], (since_s, time_s), region, Flow(), vector)
             moment.cues["still"] = 1
             yield self.check(self.glimpse(moment, [picture], region, energy))
 

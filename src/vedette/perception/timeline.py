@@ -1,14 +1,15 @@
 """Read a series of files as timelines: decode what may be active, and cut it into windows."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, pairwise
+from itertools import chain, islice
 from pathlib import Path
 
 from vedette.errors import UnreadableVideoError
 from vedette.perception.clocks import Clocks
-from vedette.perception.gate import ActivityGate
+from vedette.perception.gate import MAX_AHEAD, ActivityGate
 from vedette.perception.windows import Window, WindowCutter
 from vedette.spans import Gap
 from vedette.video.picture import Picture
@@ -66,29 +67,39 @@ class _Piece:
 
 def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Mark]:
     """The active windows of each job in turn, with marks of progress between them."""
-    for piece, following in pairwise(chain(_pieces(jobs), [None])):
+    for piece, ahead in _with_chunks_ahead(_pieces(jobs)):
         if not isinstance(piece, _Piece):
-            assert piece is not None
             yield piece
             continue
         if not piece.continues:
             clocks = Clocks()
             activity, cutter = ActivityGate(clocks, gate), WindowCutter(clocks)
         chunk, recording = piece.chunk, piece.chunk.recording
-        upcoming = (
-            following.chunk if isinstance(following, _Piece) and following.continues else None
-        )
-        pictures = activity.pictures(chunk, upcoming, cutter.moving)
+        pictures = activity.pictures(chunk, ahead, cutter.moving)
         if chunk.is_last:
             pictures = chain(pictures, recording.decoder.finish())
         windows: Iterator[Window] = chain.from_iterable(map(cutter.add, pictures))
         if chunk.is_last:
             windows = chain(windows, cutter.end_file(recording.duration_s))
-        yield from (window for window in windows if window.end_s > piece.job.done_until_s)
+        yield from windows
         until_s = recording.duration_s if chunk.is_last else cutter.done_until_s
-        yield replace(_mark(piece, until_s, runs_on=upcoming is not None), picture=cutter.current)
+        yield replace(_mark(piece, until_s, runs_on=bool(ahead)), picture=cutter.current)
         if chunk.is_last:
             recording.close()
+
+
+def _with_chunks_ahead(
+    pieces: Iterator[_Piece | Mark],
+) -> Iterator[tuple[_Piece | Mark, list[Chunk]]]:
+    waiting = deque(islice(pieces, MAX_AHEAD))
+    while waiting:
+        piece, ahead = waiting.popleft(), []
+        waiting.extend(islice(pieces, 1))
+        for later in waiting:
+            if not isinstance(later, _Piece) or not later.continues:
+                break
+            ahead.append(later.chunk)
+        yield piece, ahead
 
 
 def _mark(piece: _Piece, until_s: float, runs_on: bool) -> Mark:
@@ -116,7 +127,7 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
                 yield (previous := _Piece(job, chunk, continues))
                 continues = True
         except Exception as error:
-            # Reading runs a step ahead, so a fault must be charged to its file here.
+            # Reading runs ahead, so a fault must be charged to its file here.
             is_known = isinstance(error, UnreadableVideoError)
             cause = (
                 str(error) if is_known else f"an unexpected error stopped its reading: {error!r}"

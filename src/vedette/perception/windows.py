@@ -33,9 +33,14 @@ class Window:
     end_s: float
     pictures: list[Picture]  # Evenly spaced in time, so one picture may stand several times.
     energy: Change  # How much each pixel changed.
-    active: Span
+    stirs: list[Span]  # When each separate patch of it moved.
     overlaps_only: bool  # Whether the windows before and after it hold all its pictures.
     after_jumps: frozenset[Picture]  # Pictures that differ from the one before by a jump.
+    is_last: bool  # Of its file.
+
+    @property
+    def active(self) -> Span:
+        return min(first for first, _ in self.stirs), max(last for _, last in self.stirs)
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ class WindowCutter:
         """Close the file. If another one follows, its first window reaches back into this one."""
         yield from self._sample_until(duration_s)
         samples = list(self._samples)[-WINDOW_SAMPLES:]
-        yield from self._window(samples, self._slot, duration_s, overlaps_only=False)
+        yield from self._window(samples, self._slot, duration_s, is_last=True)
         self._slot = self._last_end_slot = 0
 
     def _sample_until(self, time_s: float) -> Iterator[Window]:
@@ -108,17 +113,17 @@ class WindowCutter:
             if previous.grey.shape != self.current.grey.shape:
                 # Boxes cannot span a change of the picture's shape.
                 samples = list(self._samples)[-WINDOW_SAMPLES:]
-                yield from self._window(samples, self._slot, self._slot / SAMPLES_PER_S, False)
+                yield from self._window(samples, self._slot, self._slot / SAMPLES_PER_S, True)
                 self._samples.clear()
             self._samples.append(_Sample(self.current, change))
             self._slot += 1
             end = self._slot - WAIT_SAMPLES
             if end > 0 and end % HOP_SAMPLES == 0 and len(self._samples) == self._samples.maxlen:
                 samples = list(self._samples)[:WINDOW_SAMPLES]
-                yield from self._window(samples, end, end / SAMPLES_PER_S, end % WINDOW_SAMPLES > 0)
+                yield from self._window(samples, end, end / SAMPLES_PER_S, False)
 
     def _window(
-        self, samples: list[_Sample], end_slot: int, end_s: float, overlaps_only: bool
+        self, samples: list[_Sample], end_slot: int, end_s: float, is_last: bool
     ) -> Iterator[Window]:
         self._last_end_slot = end_slot
         steps = {n: s.change for n, s in enumerate(samples) if n and s.change is not None}
@@ -134,7 +139,8 @@ class WindowCutter:
         )
         changed = np.maximum(changed, overall * JUMP_WEIGHT if jumps else overall)
         energy = np.zeros_like(changed)
-        active_steps: set[int] = set()
+        start_s = (end_slot - len(samples)) / SAMPLES_PER_S
+        stirs = []
         for patch in find_patches(changed):
             moved = [n for n, change in steps.items() if _shows(change[patch.area])]
             if could_be_text(patch.box):
@@ -145,14 +151,12 @@ class WindowCutter:
                 if self._clocks.explain(patch.box):
                     continue
             energy[patch.area] = changed[patch.area]
-            active_steps.update(moved or (1, len(samples) - 1))
-        if not active_steps:
+            moved = moved or [1, len(samples) - 1]
+            first_s, last_s = (start_s + n / SAMPLES_PER_S for n in (moved[0] - 1, moved[-1] + 1))
+            stirs.append((first_s, min(last_s, end_s)))
+        if not stirs:
             return
-        start_s = (end_slot - len(samples)) / SAMPLES_PER_S
-        first_s = start_s + (min(active_steps) - 1) / SAMPLES_PER_S
-        last_s = min(start_s + (max(active_steps) + 1) / SAMPLES_PER_S, end_s)
         pictures = [sample.picture for sample in samples]
         after_jumps = frozenset(pictures[n] for n in jumps)
-        yield Window(
-            start_s, end_s, pictures, energy, (first_s, last_s), overlaps_only, after_jumps
-        )
+        overlaps_only = not is_last and end_slot % WINDOW_SAMPLES > 0
+        yield Window(start_s, end_s, pictures, energy, stirs, overlaps_only, after_jumps, is_last)

@@ -1,12 +1,12 @@
 """Packets to pictures, keeping account of every stretch that would not decode."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import av
 from av.video.stream import VideoStream
 
+from vedette.machine import cores
 from vedette.spans import Gap
 from vedette.video.container import MAX_PIXELS
 from vedette.video.picture import Picture
@@ -16,7 +16,7 @@ Packet: TypeAlias = "av.Packet[Any]"
 TICKS_PER_SECOND = 1_000_000
 # Decoders drop a few frames of intact streams: second fields, and those shown before a keyframe.
 HARMLESS_LOSS_S = 0.3
-MAX_THREADS = 4
+THREADS = min(cores(), 8)
 # Recorders halve the width and do not say so: 1080N (some even claim square pixels), half of 4:3,
 # and half of PAL's D1. Phones, whose pictures really are upright, use 9:16 and 3:4.
 HALF_WIDTH_SHAPES = (8 / 9, 2 / 3, 352 / 576)
@@ -46,7 +46,7 @@ class Decoder:
         self._context = stream.codec_context
         self._context.thread_type = "AUTO"
         # Each further thread holds a picture back.
-        self._context.thread_count = 1 if is_live else min(os.cpu_count() or 1, MAX_THREADS)
+        self._context.thread_count = 1 if is_live else THREADS
         self._context.options = {"max_pixels": str(MAX_PIXELS)}
         self._aspect, self._blackout = aspect, blackout
         self._pixel_shape = float(stream.sample_aspect_ratio or 0)
@@ -78,16 +78,19 @@ class Decoder:
         self._context.flush_buffers()
         self._running = False
 
-    def keyframe(self, packet: Packet) -> Picture | None:
-        """Decode one keyframe between stretches; None if it is not whole."""
+    def keyframes(self, packets: Sequence[Packet]) -> list[Picture | None]:
+        """Decode keyframes side by side, between stretches; None for each that is not whole."""
         try:
-            frames = self._context.decode(packet) + self._context.decode(None)
+            frames = [frame for each in [*packets, None] for frame in self._context.decode(each)]
         except av.FFmpegError:
             frames = []
         self._context.flush_buffers()
-        if not frames or frames[0].is_corrupt:
-            return None
-        return self._picture(frames[0], packet_time_s(packet))
+        whole = [frame for frame in frames if not frame.is_corrupt]
+        if len(packets) == 1:
+            return [self._picture(whole[0], packet_time_s(packets[0])) if whole else None]
+        if [frame.pts for frame in whole] != [packet.pts for packet in packets]:
+            return [self.keyframes([packet])[0] for packet in packets]
+        return [self._picture(f, packet_time_s(p)) for f, p in zip(whole, packets, strict=True)]
 
     def _pictures(self, packet: "Packet | None") -> Iterator[Picture]:
         try:

@@ -39,7 +39,8 @@ def frame_times_and_size(
     first = None
     with _opened(path, fps) as recording:
         for chunk in recording.chunks():
-            first = first or chunk.keyframe
+            if first is None and chunk.starts_with_keyframe:
+                (first,) = recording.decoder.keyframes(chunk.packets[:1])
             times_s += [packet_time_s(packet) for packet in chunk.packets if not packet.is_discard]
         if first is None:
             raise UnreadableVideoError("none of its pictures can be decoded")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
-from functools import cached_property
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Self
@@ -45,13 +44,6 @@ class Chunk:
     @property
     def starts_with_keyframe(self) -> bool:
         return self.packets[0].is_keyframe
-
-    @cached_property
-    def keyframe(self) -> Picture | None:
-        """The first picture, decoded alone. Finish the decoder's stretch before asking."""
-        if not self.starts_with_keyframe:
-            return None
-        return self.recording.decoder.keyframe(self.packets[0])
 
     def looks_damaged(self) -> bool:
         """Whether damage shows without decoding, such as sectors that read as zeros."""

@@ -1,6 +1,6 @@
 """Where someone is likely to be, and how well a detection fits them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from vedette.boxes import Box
 from vedette.perception.people.detector import Detection
+from vedette.perception.people.trails import Trail
 from vedette.video.picture import Picture
 
 # Lengths are in units of the box's longer side, which a fall hardly changes. Times are seconds.
 PLACE_NOISE = 0.09
 FIRST_SPEED = {"person": 0.8, "vehicle": 2.0}
 ACCELERATION = 0.25
+EARLIER_S, MIN_SPEED_S, TRAIL_SPEED_NOISE = 1.0, 0.4, 0.3
 SIZE_NOISE, SIZE_DRIFT = 0.12, 0.06
 COLOUR_NOISE = 7.0
 COLOUR_MEMORY = 0.7
@@ -25,11 +27,15 @@ Vector = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Sighted:
-    """A detection in its picture. `is_clear` says that no other one covers part of it."""
+    """A detection in its picture. `is_clear` says that no other one covers part of it.
+
+    `behind` is where its pixels came from.
+    """
 
     detection: Detection
     picture: Picture
     is_clear: bool
+    behind: Trail = field(default_factory=dict)
 
     @cached_property
     def centre(self) -> Vector:
@@ -40,6 +46,11 @@ class Sighted:
     @cached_property
     def size(self) -> float:
         return max(self.detection.box.width * self.picture.aspect, self.detection.box.height)
+
+    def earlier(self, most_s: float) -> tuple[float, Vector]:
+        """How far its trail reaches back, up to `most_s`, and its centre then."""
+        places = [(self.picture.time_s - time_s, centre) for time_s, centre in self.behind.items()]
+        return [(0.0, self.centre), *(each for each in places if 0 < each[0] <= most_s)][-1]
 
     @cached_property
     def colours(self) -> Vector:
@@ -58,18 +69,21 @@ class Estimate:
         self._state = np.stack([first.centre, np.zeros(2)])
         self._spread = np.diag([PLACE_NOISE, FIRST_SPEED[first.detection.label]]) ** 2
         self._size, self._colours = first.size, first.colours
+        before_s, centre = first.earlier(EARLIER_S)
+        if before_s > MIN_SPEED_S:
+            self._state[1] = (first.centre - centre) / before_s
+            self._spread[1, 1] = TRAIL_SPEED_NOISE**2
 
     def misfit(self, seen: Sighted, after_s: float) -> float:
         """Minus the log of the likelihood, but for a constant."""
-        state, spread = self._predict(after_s)
-        variance = spread[0, 0] + PLACE_NOISE**2
-        distance = np.linalg.norm(seen.centre - state[0]) / self._size
+        # Two people who end up side by side came from different places.
+        before_s, came_from = seen.earlier(min(EARLIER_S, after_s))
         growth = np.log(seen.size / self._size) / (SIZE_NOISE + SIZE_DRIFT * after_s)
         colour = np.sqrt(np.mean((seen.colours - self._colours) ** 2) * 3) / COLOUR_NOISE
         # Heavy tails: people do turn, bend down and step into shadow.
         return float(
-            np.log(variance / PLACE_NOISE**2)
-            + 4 * np.log1p(distance**2 / variance / 6)
+            self._place_misfit(seen.centre, after_s) / 2
+            + self._place_misfit(came_from, after_s - before_s) / 2
             + 2 * np.log1p(growth**2 / 3)
             + (3 if seen.is_clear else 1.5) * np.log1p(colour**2)
         )
@@ -86,6 +100,12 @@ class Estimate:
 
     def stop(self) -> None:
         self._state[1] = 0
+
+    def _place_misfit(self, centre: Vector, after_s: float) -> float:
+        state, spread = self._predict(after_s)
+        variance = spread[0, 0] + PLACE_NOISE**2
+        distance = np.hypot(*(centre - state[0])) / self._size
+        return float(np.log(variance / PLACE_NOISE**2) + 4 * np.log1p(distance**2 / variance / 6))
 
     def _predict(self, after_s: float) -> tuple[Vector, Vector]:
         step = np.array([[1, after_s], [0, 1]])

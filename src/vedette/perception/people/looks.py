@@ -1,26 +1,32 @@
 """Choose when the detector looks, and at which part of the picture."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from vedette.boxes import WHOLE_PICTURE, Box, box_around
 from vedette.perception.change import find_patches
 from vedette.perception.people.detector import HEIGHT, Detector, PendingDetections
+from vedette.perception.people.trails import Frame
 from vedette.perception.windows import SAMPLES_PER_S, Window
 from vedette.video.picture import Picture
 
-LOOK_EVERY_S = 0.5
+# Between looks, people are followed by their pixels, which works only while they keep their shape.
+LOOK_EVERY_S, CALM_LOOK_EVERY_S = 0.5, 2.0
+MIN_STIR_S = 0.5  # Anything shorter is a flicker, or a clock.
 # The detector misses small people, so it zooms in when all that moves is small.
 SMALL_HEIGHT, ZOOM_MARGIN, MAX_ZOOM, MAX_ENLARGEMENT = 0.25, 0.1, 3.0, 1.5
 # What moves may be only the hand of someone who fills the picture.
-WHOLE_EVERY_LOOKS = 8
+WHOLE_EVERY_S = 4.0
 
 
 @dataclass(frozen=True)
 class Look:
     picture: Picture
     detections: PendingDetections
+    frames: Sequence[Frame] = ()  # Those since the look before.
 
 
 class LookPlanner:
@@ -28,22 +34,46 @@ class LookPlanner:
 
     def __init__(self, detector: Detector, after_s: float = 0.0) -> None:
         self._detector = detector
-        self._last_s = after_s or -math.inf
-        self._count = 0
+        self._looked_s = self._taken_s = after_s or -math.inf
+        self._whole_s = -math.inf
+        self._frames: list[Frame] = []
 
-    def looks(self, window: Window) -> Iterator[Look]:
+    def looks(self, window: Window, is_calm: bool) -> Iterator[Look]:
         """From just before the window's activity to just after it, when all has come to rest."""
-        zoomed = _view(window)
         first_s, last_s = window.active[0] - LOOK_EVERY_S, window.active[1] + LOOK_EVERY_S
-        for n, picture in enumerate(window.pictures):
-            slot_s = window.start_s + n / SAMPLES_PER_S
-            # A window can reach back into the file before, whose pictures have other times.
-            is_new = slot_s >= 0 and self._last_s < picture.time_s < window.end_s
-            is_due = picture.time_s - self._last_s >= LOOK_EVERY_S - 0.6 / SAMPLES_PER_S
-            if is_new and is_due and first_s <= slot_s <= last_s:
-                view = zoomed if self._count % WHOLE_EVERY_LOOKS else WHOLE_PICTURE
-                self._last_s, self._count = picture.time_s, self._count + 1
-                yield Look(picture, self._detector.submit(picture, view))
+        every_s = (CALM_LOOK_EVERY_S if is_calm else LOOK_EVERY_S) - 0.6 / SAMPLES_PER_S
+        slots_s = window.start_s + np.arange(len(window.pictures)) / SAMPLES_PER_S
+        # A window can reach back into the file before, whose pictures have other times.
+        fresh = [
+            picture
+            for picture, slot_s in zip(window.pictures, slots_s, strict=True)
+            if max(first_s, 0) <= slot_s <= last_s and picture.time_s < window.end_s
+        ]
+        comes_to_rest = window.is_last or last_s < window.end_s
+        for picture in fresh:
+            time_s, due_s = picture.time_s, self._looked_s + every_s
+            is_rest = comes_to_rest and picture is fresh[-1]
+            if time_s <= (self._looked_s if is_rest else self._taken_s):
+                continue
+            self._taken_s = max(time_s, self._taken_s)
+            # What comes and goes between two looks needs one of its own.
+            is_passing = any(
+                self._looked_s < first <= last - MIN_STIR_S
+                and (first + last) / 2 <= time_s <= last < min(due_s, window.end_s)
+                for first, last in window.stirs
+            )
+            if time_s >= due_s or is_passing or is_rest:
+                yield self._look(picture, window)
+            else:
+                self._frames.append(Frame.of(picture))
+
+    def _look(self, picture: Picture, window: Window) -> Look:
+        view = _view(window) if picture.time_s < self._whole_s + WHOLE_EVERY_S else WHOLE_PICTURE
+        if view == WHOLE_PICTURE:
+            self._whole_s = picture.time_s
+        frames = [frame for frame in self._frames if frame.time_s < picture.time_s]
+        self._frames, self._looked_s = [], picture.time_s
+        return Look(picture, self._detector.submit(picture, view), frames)
 
 
 def _view(window: Window) -> Box:

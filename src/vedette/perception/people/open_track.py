@@ -16,14 +16,16 @@ from vedette.perception.people.tracks import (
     crop_to_drop,
     make_crop,
 )
+from vedette.perception.people.trails import Trail, bridge
 from vedette.video.picture import Picture
 
 SURE_SCORE = 0.95
 MIN_SURE_HITS = 2
-LEAD_IN_ROWS = 6
+LEAD_IN_S = 3.0
+TRAIL_S = 1.5  # How far a track reaches past its first and last detection.
 # Correlations of a box's pixels with what they were.
 PATCH_SIDE, STIRRED_BELOW, UNCHANGED_ABOVE = 16, 0.95, 0.9
-MIN_VEHICLE_TRAVEL = 0.5
+MIN_TRAVEL = 0.5
 
 
 class OpenTrack:
@@ -36,9 +38,14 @@ class OpenTrack:
         self.sure_hits = 0
         self._patch = _patch(first.picture, self.box)
         self._origin, self._has_moved = first.centre, False
-        self._rows: list[tuple[float, Box, float]] = []
         self._crops: list[Crop] = []
         self._crops_made = 0
+        self.ahead: Trail = {}  # Where its pixels went since it was last seen.
+        self._aspect = first.picture.aspect
+        self._rows = self._travel(first.behind)[::-1]
+        if self._travel(first.behind, MIN_TRAVEL):
+            # One detection of something that travels is as good as two.
+            self.sure_hits, self._has_moved = 1, True
         self._note(first)
 
     @property
@@ -47,13 +54,23 @@ class OpenTrack:
         return self.sure_hits >= MIN_SURE_HITS and self._has_moved
 
     def follow(self, seen: Sighted) -> None:
-        self.estimate.update(seen, seen.picture.time_s - self.seen_s)
+        passed_s = seen.picture.time_s - self.seen_s
+        self.estimate.update(seen, passed_s)
+        for time_s, centre in bridge(self.ahead, seen.behind, seen.size).items():
+            if time_s > self.seen_s:
+                change = (
+                    np.subtract(seen.detection.box, self.box) * (time_s - self.seen_s) / passed_s
+                )
+                self._rows.append((time_s, self._placed(Box(*(self.box + change)), centre), 0.0))
         if self.label == "person":
             self._has_moved |= self._likeness(seen.picture) < STIRRED_BELOW
         else:
             travel = np.linalg.norm(seen.centre - self._origin) / seen.size
-            self._has_moved |= bool(travel > MIN_VEHICLE_TRAVEL)
+            self._has_moved |= bool(travel > MIN_TRAVEL)
         self._note(seen)
+
+    def end(self) -> None:
+        self._rows += [row for row in self._travel(self.ahead) if row[0] > self.seen_s]
 
     def is_unchanged(self, picture: Picture) -> bool:
         return self._likeness(picture) > UNCHANGED_ABOVE
@@ -66,6 +83,7 @@ class OpenTrack:
 
     def shift(self, by_s: float) -> None:
         self.seen_s += by_s
+        self.ahead = {time_s + by_s: centre for time_s, centre in self.ahead.items()}
         self._rows = [(time_s + by_s, box, score) for time_s, box, score in self._rows]
         self._crops = [replace(crop, time_s=crop.time_s + by_s) for crop in self._crops]
 
@@ -76,7 +94,7 @@ class OpenTrack:
         return TrackUpdate(self, self.label, path, list(self._crops))
 
     def _note(self, seen: Sighted) -> None:
-        self.is_present = True
+        self.is_present, self.ahead = True, {}
         self.was_sure = seen.detection.score >= SURE_SCORE
         self.sure_hits += self.was_sure
         self.box, self.seen_s = seen.detection.box, seen.picture.time_s
@@ -94,8 +112,22 @@ class OpenTrack:
     def _add_row(self, score: float) -> None:
         self._rows.append((self.seen_s, self.box, score))
         if not self.is_real:  # It may wait for hours. Its track starts as it begins to move.
-            del self._rows[:-LEAD_IN_ROWS]
+            self._rows = [row for row in self._rows if row[0] > self.seen_s - LEAD_IN_S]
             self._crops = [crop for crop in self._crops if crop.time_s >= self._rows[0][0]]
+
+    def _travel(
+        self, trail: Trail, least: float = MIN_TRAVEL / 2
+    ) -> list[tuple[float, Box, float]]:
+        """The trail as rows, if it goes anywhere: one that stays put may be on the background."""
+        places = [each for each in trail.items() if abs(each[0] - self.seen_s) < TRAIL_S]
+        size = max(self.box.width * self._aspect, self.box.height)
+        if not places or np.hypot(*(places[-1][1] - places[0][1])) < least * size:
+            return []
+        return [(time_s, self._placed(self.box, centre), 0.0) for time_s, centre in places[1:]]
+
+    def _placed(self, box: Box, centre: NDArray[np.float64]) -> Box:
+        middle, half = centre / (self._aspect, 1), np.array([box.width, box.height]) / 2
+        return Box(*np.r_[middle - half, middle + half].clip(0, 1).tolist())
 
     def _likeness(self, picture: Picture) -> float:
         return float(self._patch @ _patch(picture, self.box))

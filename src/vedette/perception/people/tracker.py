@@ -1,6 +1,7 @@
 """Join one camera's detections into tracks, by their times."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +9,14 @@ from vedette.boxes import Box, best_pairs, shared_areas
 from vedette.perception.people.background import Background, is_wide
 from vedette.perception.people.detector import Detection
 from vedette.perception.people.estimate import Sighted
-from vedette.perception.people.looks import LOOK_EVERY_S, Look
+from vedette.perception.people.looks import CALM_LOOK_EVERY_S, LOOK_EVERY_S, Look
 from vedette.perception.people.open_track import MIN_SURE_HITS, SURE_SCORE, OpenTrack
 from vedette.perception.people.tracks import TrackUpdate
+from vedette.perception.people.trails import Frame, follow
 from vedette.video.picture import Picture
 
 MAX_MISFIT, MAX_UNSURE_MISFIT = 12.0, 5.0
-MAX_UNSEEN_S = 3.0
+MAX_UNSEEN_S = 4.0
 COVERED_SHARE, PART_SHARE = 0.15, 0.7
 # A box this much flatter than a moment ago, and partly in its place, is the same person falling.
 FLATTENING, MIN_FALL_OVERLAP = 1.4, 0.1
@@ -28,13 +30,20 @@ class Tracker:
         self._ended: list[OpenTrack] = []
         self._background = Background()
         self._looked_s = -math.inf
+        self._frames: list[Frame] = []
 
     def see(self, look: Look) -> None:
         picture = look.picture
         self.idle_until(picture.time_s - LOOK_EVERY_S)
         self._background.compare(picture)
+        frames = [*self._frames, *look.frames, Frame.of(picture)]
+        since_s = min([self._looked_s, *(track.seen_s for track in self._open)])
+        self._frames = [frame for frame in frames if frame.time_s >= since_s - 1e-6]
+        for track in self._open:
+            later = [frame for frame in self._frames if frame.time_s >= track.seen_s - 1e-6]
+            track.ahead = follow(track.box, later) if later else {}
         sighted = [
-            seen
+            replace(seen, behind=follow(seen.detection.box, self._frames[::-1]))
             for seen in _sighted(look)
             if seen.detection.score >= SURE_SCORE
             or not self._background.is_empty(seen.detection.box)
@@ -78,17 +87,19 @@ class Tracker:
         """Nothing has moved since the last look, so whoever was there then still is."""
         still_open = []
         for track in self._open:
-            if track.is_present and time_s > self._looked_s + LOOK_EVERY_S:
+            if track.is_present and time_s > self._looked_s + CALM_LOOK_EVERY_S:
                 track.rest_until(time_s)
             patience_s = MAX_UNSEEN_S if track.sure_hits >= MIN_SURE_HITS else LOOK_EVERY_S
             if track.is_present or time_s - track.seen_s < patience_s:
                 still_open.append(track)
             else:
+                track.end()
                 self._ended.append(track)
         self._open = still_open
 
     def next_file(self, duration_s: float) -> None:
         self._looked_s -= duration_s
+        self._frames = [replace(f, time_s=f.time_s - duration_s) for f in self._frames]
         for track in self._open:
             track.shift(-duration_s)
 

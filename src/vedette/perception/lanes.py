@@ -1,0 +1,63 @@
+"""Read several cameras at once, where one reader could not keep the machine busy."""
+
+import threading
+from collections.abc import Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import groupby
+from queue import Queue
+
+from vedette.machine import cores
+from vedette.perception.pipeline import Result, Senses, analyse
+from vedette.perception.timeline import Job
+
+# Lanes share the networks and Python's lock, which is why more of them would not help.
+CORES_A_LANE, MAX_LANES = 3, 6
+RESULTS_AHEAD = 64
+
+
+def units_of(jobs: Iterable[Job]) -> list[list[Job]]:
+    """Files that may run into each other stay together, so results do not depend on the split."""
+    units = []
+    for (_, is_timed), group in groupby(jobs, lambda job: (job.camera, bool(job.start))):
+        same = list(group)
+        units += [same] if is_timed else [[job] for job in same]
+    return units
+
+
+def lane_count() -> int:
+    return min(max(cores() // CORES_A_LANE, 1), MAX_LANES)
+
+
+def analyse_in_lanes(
+    jobs: Iterable[Job], senses: Senses, gate: bool
+) -> Generator[Result, None, None]:
+    """Each job's results come in order, mixed with other jobs'."""
+    if (lanes := lane_count()) == 1:
+        yield from analyse(jobs, senses, gate)
+        return
+    messages: Queue[Result | Future[None]] = Queue()
+    room, stopped = threading.Semaphore(RESULTS_AHEAD), threading.Event()
+
+    def read(unit: list[Job]) -> None:
+        with closing(analyse(unit, senses, gate)) as results:
+            for result in results:
+                room.acquire()
+                if stopped.is_set():
+                    return
+                messages.put(result)
+
+    senses.load(wait=True)  # Once, and not by each lane.
+    pool, units = ThreadPoolExecutor(lanes), units_of(jobs)
+    try:
+        for unit in units:
+            pool.submit(read, unit).add_done_callback(messages.put)
+        for _ in units:
+            while isinstance(message := messages.get(), Result):
+                room.release()
+                yield message
+            message.result()
+    finally:
+        stopped.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+        room.release(lanes)

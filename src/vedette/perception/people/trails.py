@@ -1,0 +1,101 @@
+"""Follow someone by their pixels between two looks, at a small part of the detector's cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.boxes import WHOLE_PICTURE, Box
+from vedette.video.picture import Picture, Pixels, resize
+
+FRAME_PIXELS = 480 * 270
+# The template leaves out the sides of a box, which are background, and the legs, which swing.
+BODY_WIDTH, BODY_HEIGHT, TEMPLATE_SIDE = 0.8, 0.6, 20
+# Lengths are in units of the box's longer side, and times in seconds.
+REACH, STRAYING = 0.35, 8.0
+# What a match may differ by, as a share of the template's own variance.
+MAX_DIFFERENCE, NOISE_VARIANCE = 0.9, 60.0
+MAX_HIDDEN_S = 1.2
+SPEED_MEMORY = 0.6
+MAX_DRIFT = 0.3
+
+# Times, and the centre in picture heights at each.
+Trail = dict[float, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A small grey copy of a picture, so that many can wait."""
+
+    time_s: float
+    pixels: Pixels
+
+    @classmethod
+    def of(cls, picture: Picture) -> Self:
+        height = max(16, round((FRAME_PIXELS / picture.aspect) ** 0.5))
+        width = max(16, round(FRAME_PIXELS / height))
+        return cls(picture.time_s, picture.grey_crop(WHOLE_PICTURE, width, height))
+
+
+def follow(box: Box, frames: Sequence[Frame]) -> Trail:
+    """Where the box in the first frame is in the others, which may run back in time.
+
+    A frame in which it cannot be seen has no entry.
+    """
+    height, width = frames[0].pixels.shape
+    sides = np.array([box.width * width, box.height * height])
+    size, body = sides.max(), sides * (BODY_WIDTH, BODY_HEIGHT)
+    scale = min(1.0, TEMPLATE_SIDE / max(body.max(), 1))
+    place = np.array([(box.left + box.right) / 2 * width, box.top * height + body[1] / 2])
+    to_centre = np.array([0, (sides[1] - body[1]) / 2])
+    shape = np.maximum(np.round(body * scale), 2)
+    template = _cut(frames[0].pixels, place, shape, scale)
+    spread = (template.var() + NOISE_VARIANCE) * template.size
+    reach = int(np.ceil(REACH * size * scale))
+    shifts = np.mgrid[-reach : reach + 1, -reach : reach + 1].T / scale
+    straying = STRAYING * ((shifts / size) ** 2).sum(axis=-1)
+
+    seen_s, speed = frames[0].time_s, np.zeros(2)
+    trail = {seen_s: (place + to_centre) / height}
+    for frame in frames[1:]:
+        passed_s = frame.time_s - seen_s
+        if not 0 < abs(passed_s) <= MAX_HIDDEN_S:
+            break
+        expected = place + speed * passed_s
+        area = _cut(frame.pixels, expected, shape + 2 * reach, scale)
+        differences = cv2.matchTemplate(area, template, cv2.TM_SQDIFF) / spread
+        best = np.unravel_index((differences + straying).argmin(), straying.shape)
+        found = expected + shifts[best]
+        if (
+            differences[best] < MAX_DIFFERENCE
+            and (found > 0).all()
+            and all(found < (width, height))
+        ):
+            memory = SPEED_MEMORY if len(trail) > 1 else 0
+            speed = memory * speed + (1 - memory) * (found - place) / passed_s
+            place, seen_s = found, frame.time_s
+            trail[seen_s] = (place + to_centre) / height
+    return trail
+
+
+def bridge(ahead: Trail, behind: Trail, size: float) -> Trail:
+    """The way from where `ahead` starts to where `behind` does, by the trails that get there."""
+    ways = []
+    for own, other in ((ahead, behind), (behind, ahead)) if ahead and behind else ():
+        from_s, to_s = next(iter(own)), next(iter(other))
+        if to_s in own and np.hypot(*(drift := other[to_s] - own[to_s])) < MAX_DRIFT * size:
+            between = [time_s for time_s in own if (time_s - from_s) * (to_s - time_s) > 0]
+            ways.append({t: own[t] + drift * (t - from_s) / (to_s - from_s) for t in between})
+    times_s = sorted({time_s for way in ways for time_s in way})
+    return {t: np.mean([way[t] for way in ways if t in way], axis=0) for t in times_s}
+
+
+def _cut(
+    pixels: Pixels, centre: NDArray[np.float64], shape: NDArray[np.float64], scale: float
+) -> Pixels:
+    across, down = np.round(shape / scale).astype(int).tolist()
+    patch = cv2.getRectSubPix(pixels, (across, down), (centre - 0.5).tolist())
+    return resize(np.asarray(patch, np.uint8), *shape.astype(int).tolist())
