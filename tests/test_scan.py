@@ -144,7 +144,7 @@ def test_cameras_read_side_by_side_give_the_same_and_stop_with_the_scan(tmp_path
     monkeypatch.setattr("vedette.perception.lanes.lane_count", lambda: 2)
     monkeypatch.setattr("vedette.perception.lanes.RESULTS_AHEAD", 1)
     with pytest.raises(ZeroDivisionError):
-        scan(tmp_path, on_progress=lambda progress: 1 / (not progress.what.endswith(".mp4")))
+        scan(tmp_path, on_progress=lambda progress: 1 / (not progress.message.endswith(".mp4")))
     scan(tmp_path)
     assert stored() == stored(tmp_path / "one lane")
 
