@@ -28,7 +28,8 @@ from vedette.video.recording import Recording
 
 def halves_of(rows: np.ndarray) -> list[np.ndarray]:
     from_middle_s = rows["time_s"] - rows["time_s"][[0, -1]].mean()
-    return [rows[from_middle_s < -1], rows[from_middle_s > 1]]
+    is_detected = rows["score"] > 0
+    return [rows[is_detected & (from_middle_s < -1)], rows[is_detected & (from_middle_s > 1)]]
 
 
 def follow_again(video: Path, halves: list[np.ndarray]) -> list[OpenTrack]:

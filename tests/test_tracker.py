@@ -129,7 +129,7 @@ def look_times(video, is_calm):
     return [each.picture.time_s for some in looks for each in some]
 
 
-@pytest.mark.parametrize(("is_calm", "every_s"), [(True, 2), (False, 0.5)])
+@pytest.mark.parametrize(("is_calm", "every_s"), [(True, 1.5), (False, 0.5)])
 def test_looks_run_from_before_activity_to_after_it(tmp_path, is_calm, every_s):
     times_s = look_times(write_video(tmp_path / "a.mp4", scene(16, [(3, 12)])), is_calm)
     assert times_s[0] < 3 and times_s[-1] >= 12
@@ -137,9 +137,9 @@ def test_looks_run_from_before_activity_to_after_it(tmp_path, is_calm, every_s):
 
 
 def test_someone_who_passes_between_two_calm_looks_gets_one(tmp_path):
-    walker, passer = scene(8, [(0, 8)], top=10), scene(8, [(4.4, 5.4)], top=115)
+    walker, passer = scene(8, [(0, 8)], top=10), scene(8, [(3.2, 4.1)], top=115)
     frames = (np.minimum(*pair) for pair in zip(walker, passer, strict=True))
-    assert any(4.4 < s < 5.4 for s in look_times(write_video(tmp_path / "a.mp4", frames), True))
+    assert any(3.2 < s < 4.1 for s in look_times(write_video(tmp_path / "a.mp4", frames), True))
 
 
 def test_a_zoomed_look_gives_boxes_in_the_whole_picture_and_drops_what_it_cuts():

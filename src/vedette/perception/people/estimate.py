@@ -17,6 +17,7 @@ PLACE_NOISE = 0.09
 FIRST_SPEED = {"person": 0.8, "vehicle": 2.0}
 ACCELERATION = 0.25
 EARLIER_S, MIN_SPEED_S, TRAIL_SPEED_NOISE = 1.0, 0.4, 0.3
+EARLIER_SHARE = 0.72  # Of the time between two looks. A trail further back may be another's.
 SIZE_NOISE, SIZE_DRIFT = 0.12, 0.06
 COLOUR_NOISE = 7.0
 COLOUR_MEMORY = 0.7
@@ -77,7 +78,7 @@ class Estimate:
     def misfit(self, seen: Sighted, after_s: float) -> float:
         """Minus the log of the likelihood, but for a constant."""
         # Two people who end up side by side came from different places.
-        before_s, came_from = seen.earlier(min(EARLIER_S, after_s))
+        before_s, came_from = seen.earlier(min(EARLIER_S, EARLIER_SHARE * after_s))
         growth = np.log(seen.size / self._size) / (SIZE_NOISE + SIZE_DRIFT * after_s)
         colour = np.sqrt(np.mean((seen.colours - self._colours) ** 2) * 3) / COLOUR_NOISE
         # Heavy tails: people do turn, bend down and step into shadow.

@@ -14,7 +14,7 @@ from vedette.perception.windows import SAMPLES_PER_S, Window
 from vedette.video.picture import Picture
 
 # Between looks, people are followed by their pixels, which works only while they keep their shape.
-LOOK_EVERY_S, CALM_LOOK_EVERY_S = 0.5, 2.0
+LOOK_EVERY_S, CALM_LOOK_EVERY_S = 0.5, 1.5
 MIN_STIR_S = 0.5  # Anything shorter is a flicker, or a clock.
 # The detector misses small people, so it zooms in when all that moves is small.
 SMALL_HEIGHT, ZOOM_MARGIN, MAX_ZOOM, MAX_ENLARGEMENT = 0.25, 0.1, 3.0, 1.5

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from vedette.boxes import Box
 from vedette.perception.people.estimate import Estimate, Sighted
+from vedette.perception.people.looks import CALM_LOOK_EVERY_S
 from vedette.perception.people.tracks import (
     MAX_CROPS,
     PATH,
@@ -21,15 +22,17 @@ from vedette.video.picture import Picture
 
 SURE_SCORE = 0.95
 MIN_SURE_HITS = 2
-LEAD_IN_S = 3.0
-TRAIL_S = 1.5  # How far a track reaches past its first and last detection.
+LEAD_IN_S, LEAVING_S = 3.0, 0.5
 # Correlations of a box's pixels with what they were.
 PATCH_SIDE, STIRRED_BELOW, UNCHANGED_ABOVE = 16, 0.95, 0.9
 MIN_TRAVEL = 0.5
 
 
 class OpenTrack:
-    def __init__(self, first: Sighted) -> None:
+    """By its trail, it reaches past its first and last detection, but not to another look."""
+
+    def __init__(self, first: Sighted, since_look_s: float = 0.0) -> None:
+        self._reach_s = min(since_look_s, CALM_LOOK_EVERY_S)
         self.label = first.detection.label
         self.estimate = Estimate(first)
         self.is_present = True
@@ -55,12 +58,12 @@ class OpenTrack:
 
     def follow(self, seen: Sighted) -> None:
         passed_s = seen.picture.time_s - self.seen_s
+        self._reach_s = min(passed_s, CALM_LOOK_EVERY_S)
         self.estimate.update(seen, passed_s)
         for time_s, centre in bridge(self.ahead, seen.behind, seen.size).items():
             if time_s > self.seen_s:
-                change = (
-                    np.subtract(seen.detection.box, self.box) * (time_s - self.seen_s) / passed_s
-                )
+                share = (time_s - self.seen_s) / passed_s
+                change = share * np.subtract(seen.detection.box, self.box)
                 self._rows.append((time_s, self._placed(Box(*(self.box + change)), centre), 0.0))
         if self.label == "person":
             self._has_moved |= self._likeness(seen.picture) < STIRRED_BELOW
@@ -69,8 +72,18 @@ class OpenTrack:
             self._has_moved |= bool(travel > MIN_TRAVEL)
         self._note(seen)
 
+    def has_left(self, time_s: float) -> bool:
+        """Whether its trail was lost before then, on its way out of the picture."""
+        if len(self.ahead) < 3:
+            return False
+        (first_s, first), *_, (last_s, last) = self.ahead.items()
+        across, down = last + (last - first) / (last_s - first_s) * LEAVING_S
+        is_inside = 0 < across < self._aspect and 0 < down < 1
+        return last_s < time_s - LEAVING_S / 2 and not is_inside
+
     def end(self) -> None:
-        self._rows += [row for row in self._travel(self.ahead) if row[0] > self.seen_s]
+        # What lies before this file's start has no place in its path.
+        self._rows += [row for row in self._travel(self.ahead) if row[0] > max(self.seen_s, 0)]
 
     def is_unchanged(self, picture: Picture) -> bool:
         return self._likeness(picture) > UNCHANGED_ABOVE
@@ -119,7 +132,7 @@ class OpenTrack:
         self, trail: Trail, least: float = MIN_TRAVEL / 2
     ) -> list[tuple[float, Box, float]]:
         """The trail as rows, if it goes anywhere: one that stays put may be on the background."""
-        places = [each for each in trail.items() if abs(each[0] - self.seen_s) < TRAIL_S]
+        places = [each for each in trail.items() if abs(each[0] - self.seen_s) < self._reach_s]
         size = max(self.box.width * self._aspect, self.box.height)
         if not places or np.hypot(*(places[-1][1] - places[0][1])) < least * size:
             return []

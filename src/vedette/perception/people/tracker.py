@@ -16,6 +16,7 @@ from vedette.perception.people.trails import Frame, follow
 from vedette.video.picture import Picture
 
 MAX_MISFIT, MAX_UNSURE_MISFIT = 12.0, 5.0
+LEFT_MISFIT = 6.0  # Whoever comes in where someone went out is seldom the same person.
 MAX_UNSEEN_S = 4.0
 COVERED_SHARE, PART_SHARE = 0.15, 0.7
 # A box this much flatter than a moment ago, and partly in its place, is the same person falling.
@@ -36,12 +37,7 @@ class Tracker:
         picture = look.picture
         self.idle_until(picture.time_s - LOOK_EVERY_S)
         self._background.compare(picture)
-        frames = [*self._frames, *look.frames, Frame.of(picture)]
-        since_s = min([self._looked_s, *(track.seen_s for track in self._open)])
-        self._frames = [frame for frame in frames if frame.time_s >= since_s - 1e-6]
-        for track in self._open:
-            later = [frame for frame in self._frames if frame.time_s >= track.seen_s - 1e-6]
-            track.ahead = follow(track.box, later) if later else {}
+        self._follow_pixels([*look.frames, Frame.of(picture)])
         sighted = [
             replace(seen, behind=follow(seen.detection.box, self._frames[::-1]))
             for seen in _sighted(look)
@@ -62,10 +58,19 @@ class Tracker:
         for column, seen in enumerate(sighted):
             is_new = column not in matched.values() and seen.detection.score >= SURE_SCORE
             if is_new and not _is_part_of(seen.detection, present):
-                self._open.append(OpenTrack(seen))
+                self._open.append(OpenTrack(seen, picture.time_s - self._looked_s))
         sure = [seen.detection.box for seen in sighted if seen.detection.score >= SURE_SCORE]
         self._background.learn(sure + [_reach(track, picture) for track in self._open])
         self._looked_s = picture.time_s
+
+    def _follow_pixels(self, new_frames: list[Frame]) -> None:
+        def since(time_s: float) -> list[Frame]:
+            return [frame for frame in self._frames if frame.time_s >= time_s - 1e-6]
+
+        self._frames += new_frames
+        self._frames = since(min([self._looked_s, *(track.seen_s for track in self._open)]))
+        for track in self._open:
+            track.ahead = follow(track.box, later) if (later := since(track.seen_s)) else {}
 
     def _look_for(self, track: OpenTrack, picture: Picture, taken: list[Detection]) -> None:
         """The detector often loses someone who lies down. While their pixels stay, so do they."""
@@ -115,6 +120,7 @@ def _gain(track: OpenTrack, seen: Sighted) -> float:
         return 0.0
     limit = MAX_MISFIT if found.score >= SURE_SCORE else MAX_UNSURE_MISFIT
     gain = limit - track.estimate.misfit(seen, seen.picture.time_s - track.seen_s)
+    gain -= LEFT_MISFIT * track.has_left(seen.picture.time_s)
     flattening = found.box.width / found.box.height / (track.box.width / track.box.height)
     # A fall breaks every prediction, as does rolling over: so overlap is enough, as a last resort.
     is_down = is_wide(found.box, seen.picture) and track.is_present
