@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from vedette.perception.timeline import Mark
-from vedette.video.clips import encode_clip
+from vedette.video.clips import save_clip
 from vedette.video.recording import Recording
 from vedette.video.replay import Replay
 
@@ -21,7 +21,7 @@ class AlertClips:
         self._unfinished: dict[Path, tuple[float, float]] = {}
 
     def start(self, name: str, start: float, mark: Mark, zero: float) -> Path | None:
-        path = self._folder / f"{name}{'.mp4' if mark.job.blackout else self._replay.suffix}"
+        path = self._folder / f"{name}{'.mp4' if self._must_encode(mark) else self._replay.suffix}"
         self._unfinished[path] = start - BEFORE_S, zero + mark.until_s + AFTER_S
         return path if self._save(path, start - BEFORE_S - zero, mark) else None
 
@@ -34,14 +34,16 @@ class AlertClips:
             if is_due or not mark.runs_on:
                 del self._unfinished[path]
 
+    def _must_encode(self, mark: Mark) -> bool:
+        return bool(mark.job.blackout) or not self._replay.can_save
+
     def _save(self, path: Path, since_s: float, mark: Mark) -> bool:
         partial, job = path.with_stem(f"{path.stem}.partial"), mark.job
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            if job.blackout:
+            if self._must_encode(mark):
                 with Recording(job.path, job.aspect, job.fps, blackout=job.blackout) as footage:
-                    span = max(since_s, 0.0), mark.until_s
-                    partial.write_bytes(b"".join(encode_clip(footage, span, is_preview=True)))
+                    save_clip(footage, (max(since_s, 0.0), mark.until_s), partial, is_preview=True)
             elif not self._replay.save(since_s, partial):
                 return False
             partial.replace(path)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from io import BytesIO
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import av
@@ -16,7 +16,12 @@ from vedette.video.decoder import TICKS_PER_SECOND, Packet, packet_time_s
 from vedette.video.picture import Picture, Pixels
 from vedette.video.recording import Recording
 
-PREVIEW_SIDE = 1280
+# What Matroska takes as it is. WMV, DV, H.263 and raw pictures are among those that it refuses.
+COPIED_CODECS = (
+    *("h264", "hevc", "av1", "vp8", "vp9", "mjpeg", "ffv1", "prores"),
+    *("mpeg1video", "mpeg2video", "mpeg4", "msmpeg4v3"),
+)
+PREVIEW_SIDE, MAX_SIDE = 1280, 8192
 MIN_STEP_S = 1 / 31
 TICK = Fraction(1, 90_000)
 # Each fragment can be played as soon as it has arrived.
@@ -29,6 +34,11 @@ STREAMED = {
 Retouch = Callable[[Pixels, float], Pixels]
 
 
+def can_cut(recording: Recording) -> bool:
+    """Otherwise a clip of it must be encoded again."""
+    return recording.stream.codec_context.codec.canonical_name in COPIED_CODECS
+
+
 def cut_clip(recording: Recording, span: Span, target: Path) -> Span:
     """Copy the packets into a Matroska file, from the keyframe before. Returns its span."""
     packets: list[Packet] = []
@@ -37,12 +47,14 @@ def cut_clip(recording: Recording, span: Span, target: Path) -> Span:
             break
         packets += chunk.packets
         end_s = chunk.end_s
-    while packets and not packets[0].is_keyframe:
-        del packets[0]
+    packets = list(dropwhile(lambda packet: not packet.is_keyframe, packets))
     if not packets:
         raise UnreadableVideoError("no keyframe comes before the end of the clip")
     start_s = packet_time_s(packets[0])
-    write_packets(recording, packets, target)
+    try:
+        write_packets(recording, packets, target)
+    except (av.ArgumentError, av.InvalidDataError) as error:
+        raise UnreadableVideoError("it is too damaged there to be cut") from error
     return start_s, end_s
 
 
@@ -63,6 +75,19 @@ def write_packets(recording: Recording, packets: list[Packet], target: Path) -> 
             file.mux(packet)
 
 
+def save_clip(
+    recording: Recording,
+    span: Span,
+    target: Path,
+    retouch: Retouch | None = None,
+    is_preview: bool = False,
+) -> None:
+    """Write what `encode_clip` makes."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as file:
+        file.writelines(encode_clip(recording, span, retouch, is_preview))
+
+
 def encode_clip(
     recording: Recording, span: Span, retouch: Retouch | None = None, is_preview: bool = False
 ) -> Iterator[bytes]:
@@ -74,7 +99,7 @@ def encode_clip(
     if (first := next(pictures, None)) is None:
         raise UnreadableVideoError("nothing there can be decoded")
     height = first.shorter_side_pixels / min(first.aspect, 1)
-    scale = min(1, PREVIEW_SIDE / height / max(first.aspect, 1)) if is_preview else 1
+    scale = min(1, (PREVIEW_SIDE if is_preview else MAX_SIDE) / height / max(first.aspect, 1))
     width, height = (
         max(2, 2 * round(side * scale / 2)) for side in (height * first.aspect, height)
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from vedette.video.clips import write_packets
+from vedette.video.clips import can_cut, write_packets
 from vedette.video.decoder import TICKS_PER_SECOND, Packet, packet_time_s
 from vedette.video.recording import Recording
 
@@ -39,6 +39,10 @@ class Replay:
             self._bytes += packet.size
         while self._bytes > MAX_BYTES or (len(groups) > 1 and groups[1][0][0] < time_s - KEPT_S):
             self._bytes -= sum(len(data) for _, data in groups.popleft())
+
+    @property
+    def can_save(self) -> bool:
+        return bool(self._recording and can_cut(self._recording))
 
     @property
     def suffix(self) -> str:

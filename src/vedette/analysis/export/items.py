@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from vedette.analysis.incidents import tracks_at_peak
 from vedette.analysis.people import find_tracks
@@ -74,6 +75,20 @@ def padded(record: StoredRecording, span: Span, margin_s: float) -> Span:
     return max(float(span[0]) - margin_s, 0.0), min(float(span[1]) + margin_s, record.scanned_s)
 
 
-def file_name(text: str) -> str:
-    """Safe as one part of a path, on any system."""
-    return re.sub(r"[^\w-]+", "_", text).strip("_-")[:50] or "unnamed"
+def facts_of(store: Archive, item: Item, record: StoredRecording, span: Span) -> dict[str, Any]:
+    """What, where and when, for the part of an item that lies in one recording."""
+    camera = store.cameras()[record.camera]
+    return {
+        "id": item.id,
+        "what": item.what,
+        "score": item.score and round(item.score, 4),
+        "verdict": item.verdict,
+        "model": item.model,
+        "camera": camera.name,
+        "start": record.wall_time(camera, float(span[0])),
+        "end": record.wall_time(camera, float(span[1])),
+        "time_source": record.time_source,
+        "zone": camera.zone,
+        "clock_error_s": camera.clock_error_s,
+        "original": record.path,
+    }

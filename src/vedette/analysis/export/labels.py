@@ -3,9 +3,9 @@
 import shutil
 from collections import defaultdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from vedette.analysis.export.items import file_name, padded
+from vedette.analysis.export.items import padded
+from vedette.analysis.export.paths import file_name, scratch_beside
 from vedette.analysis.export.table import to_csv
 from vedette.analysis.playback import open_footage
 from vedette.archive.notes import Note
@@ -15,7 +15,7 @@ from vedette.errors import UsageError
 from vedette.learning.folders import NORMAL
 from vedette.progress import OnProgress, Progress, no_progress
 from vedette.spans import Span, merge_spans
-from vedette.video.clips import encode_clip
+from vedette.video.clips import save_clip
 
 CONTEXT_S = 10.0
 
@@ -28,17 +28,14 @@ def export_labels(
     `clips/` has a folder for each kind, with what was rejected in `normal/`. `spans/` has the
     same footage with its surroundings, and a spans.csv. Each has a groups.csv, by recording.
     """
-    if (out := Path(out)).exists():
-        raise UsageError(f"{out} exists, and is not replaced")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with open_archive(archive) as store, TemporaryDirectory(dir=out.parent) as scratch:
+    with scratch_beside(out := Path(out)) as scratch, open_archive(archive) as store:
         by_recording = defaultdict(list)
         for note in store.notes.find():
             by_recording[note.recording_id].append(note)
         if not by_recording:
             raise UsageError("there are no verdicts or marks yet; give some in `vedette serve`")
         store.log_access("export", labels=sum(map(len, by_recording.values())))
-        folder = Path(scratch, "labels")
+        folder = scratch / "labels"
         tables: dict[str, list[dict[str, object]]] = defaultdict(list)
         for done, (recording_id, notes) in enumerate(by_recording.items()):
             record = store.recording(recording_id)
@@ -59,12 +56,8 @@ def _export_recording(
     tables: dict[str, list[dict[str, object]]],
 ) -> None:
     def cut(layout: str, name: str, span: Span) -> None:
-        (path := folder / layout / name).parent.mkdir(parents=True, exist_ok=True)
-        with (
-            open_footage(record, store.cameras()[record.camera]) as footage,
-            path.open("wb") as file,
-        ):
-            file.writelines(encode_clip(footage, span))
+        with open_footage(record, store.cameras()[record.camera]) as footage:
+            save_clip(footage, span, folder / layout / name)
         tables[f"{layout}/groups.csv"].append({"video": name, "group": f"recording {record.id}"})
 
     labelled = [

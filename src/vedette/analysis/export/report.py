@@ -26,7 +26,8 @@ def render_report(manifest: Mapping[str, Any]) -> str:
         f"<style>{STYLE}</style><h1>Video export</h1>",
         f"<p>Made on {manifest['made']:%Y-%m-%d at %H:%M:%S %z} by vedette. The clips are derived "
         "from the originals named below, which remain the masters. Their picture data is copied "
-        "unchanged, without sound. Kinds and scores are a model's suggestions, and a person's "
+        "unchanged, unless a clip's known faults say otherwise, and without sound. "
+        "Kinds and scores are a model's suggestions, and a person's "
         "appearances are candidates, not identifications. "
         "<code>sha256sum -c SHA256SUMS</code> checks this folder.</p>",
     ]
