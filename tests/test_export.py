@@ -14,7 +14,9 @@ from media import ffmpeg, run, scene, write_video
 
 import vedette
 from vedette.analysis.export.table import to_csv
+from vedette.analysis.playback import timed_boxes
 from vedette.boxes import WHOLE_PICTURE
+from vedette.cli.main import main
 from vedette.learning.folders import read_folders
 from vedette.video.clips import cut_clip, encode_clip
 from vedette.video.frames import duration_s
@@ -33,6 +35,7 @@ def sha256(data):
 def test_evidence_can_be_checked_against_the_original(site, archive, tmp_path):
     vedette.set_camera("ward", rename="<b>=1+1/../x")
     fall = vedette.incidents(kind="fall")[0]
+    assert fall.id in run("incidents").stdout
     assert run("export", fall.id, "--blur", "--out", tmp_path / "case.zip").returncode == 0
     bundle = zipfile.ZipFile(tmp_path / "case.zip")
     for line in bundle.read("SHA256SUMS").decode().splitlines():
@@ -49,12 +52,18 @@ def test_evidence_can_be_checked_against_the_original(site, archive, tmp_path):
     assert run("export", "--out", tmp_path / "case.zip").returncode == 2
 
 
+@pytest.mark.parametrize(
+    "call", ["track-1 --until 2020-01-01", "--labels --camera ward", "--labels --blur"]
+)
+def test_no_option_that_would_hold_footage_back_is_passed_over(call, tmp_path, capsys):
+    assert main(["export", *call.split(), "--out", str(tmp_path / "a.zip")]) == 2
+    assert call.split()[1] in capsys.readouterr().err
+
+
 def test_only_the_subject_is_sharp_in_a_blurred_copy(site, archive, tmp_path):
     subject, bystander, *_ = vedette.people(camera="south")
     bundle = zipfile.ZipFile(vedette.export(tmp_path / "a.zip", [f"track-{subject.id}"], blur=True))
     blurred, sharp = (frames(bundle.read(name))[0] for name in bundle.namelist() if "/" in name)
-    from vedette.analysis.playback import timed_boxes
-
     kept = {}
     for path in timed_boxes(subject.recording, (0, 0.1)):
         left, top, right, bottom = np.multiply(path.boxes[0], sharp.shape[::-1] * 2).astype(int)

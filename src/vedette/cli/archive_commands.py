@@ -20,7 +20,9 @@ SCAN_SHOWS_CANDIDATES = 3
 
 
 def scan(arguments: Namespace) -> int:
-    api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)  # Fail before the long part.
+    api.kinds(
+        archive=arguments.archive, kinds_file=arguments.kinds_file
+    )  # Fail before the long part.
     if not arguments.paths and not arguments.model:
         raise api.UsageError("give the files or folders to scan")
     for model in arguments.model:
@@ -62,7 +64,7 @@ def scan(arguments: Namespace) -> int:
 
 def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None:
     ranked = partial(
-        api.incidents, archive=arguments.archive, kinds_file=arguments.kinds, files=files
+        api.incidents, archive=arguments.archive, kinds_file=arguments.kinds_file, files=files
     )
     with progress_bar() as show:
         found = ranked(on_progress=show)
@@ -76,7 +78,7 @@ def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None
 
 
 def _mention_silent_kinds(arguments: Namespace) -> None:
-    known = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)
+    known = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
     if silent := ", ".join(kind.name for kind in known if not kind.alerts):
         print(
             printable(f"These do not alert: {silent}. `vedette incidents --kind NAME` lists one.")
@@ -95,7 +97,7 @@ def incidents(arguments: Namespace) -> int:
             verdict=arguments.verdict,
             threshold=arguments.threshold,
             limit=arguments.limit,
-            kinds_file=arguments.kinds,
+            kinds_file=arguments.kinds_file,
             on_progress=show,
         )
     if arguments.json:
@@ -157,7 +159,7 @@ def cameras(arguments: Namespace) -> int:
 
 
 def kinds(arguments: Namespace) -> int:
-    listed = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds)
+    listed = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
     if arguments.json:
         print_json(listed)
         return 0
@@ -174,7 +176,7 @@ def kinds(arguments: Namespace) -> int:
             for k in listed
         ],
     )
-    own_file = arguments.kinds or archive_folder(arguments.archive) / "kinds.toml"
+    own_file = arguments.kinds_file or archive_folder(arguments.archive) / "kinds.toml"
     print(f"\nAdd your own in {printable(own_file)}")
     return 0
 

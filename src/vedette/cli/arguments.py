@@ -292,7 +292,11 @@ def _precision_option(parser: ArgumentParser) -> None:
 
 def _kinds_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--kinds", type=Path, metavar="FILE", help="your own kinds, in place of the archive's"
+        "--kinds",
+        dest="kinds_file",
+        type=Path,
+        metavar="FILE",
+        help="your own kinds, in place of the archive's",
     )
 
 

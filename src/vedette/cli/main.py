@@ -16,6 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Imported late, so that --help and wrong calls answer at once.
     from vedette.cli import (
         archive_commands,
+        eval_command,
         learning_commands,
         live_commands,
         people_commands,
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "watch": live_commands.watch,
         "alerts": live_commands.alerts,
         "train": learning_commands.train,
-        "eval": learning_commands.evaluate,
+        "eval": eval_command.evaluate,
         "predict": learning_commands.predict,
     }
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -15,9 +15,10 @@ WHEREABOUTS = ["time", "camera", "from", "to", "file"]
 
 def print_incidents(incidents: Sequence[Incident]) -> None:
     print_table(
-        ["score", "kind", "tracks", *WHEREABOUTS],
+        ["id", "score", "kind", "tracks", *WHEREABOUTS],
         [
             [
+                incident.id,
                 f"{incident.score:.2f}" if incident.alert else f"({incident.score:.2f})",
                 incident.kind
                 + (f" ({incident.model})" if incident.model else "")
@@ -33,8 +34,7 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
         print("( ) Not an alert: below the kind's threshold, or of a kind that is only ranked.")
     if not all(incident.measured for incident in incidents):
         print("* The accuracy of this kind has not been measured.")
-    if any(incident.time_source == "modified" for incident in incidents):
-        print("~ Only an estimate, from when the file was last modified.")
+    _explain_estimates(incidents)
 
 
 def print_tracks(tracks: Sequence[Track]) -> None:
@@ -54,6 +54,7 @@ def print_tracks(tracks: Sequence[Track]) -> None:
         print(f"These are candidates, not identities.{only}")
     if any(track.colourless for track in tracks):
         print("* Grey or infrared: much less reliable.")
+    _explain_estimates(tracks)
     print(printable(f"Pictures: {tracks[0].thumbnail.with_name('track-N.jpg')}"))
 
 
@@ -61,6 +62,12 @@ def print_hits(hits: Sequence[Hit]) -> None:
     rows = [[hit.id, f"{hit.score:.2f}", *_whereabouts(hit)] for hit in hits]
     print_table(["id", "score", *WHEREABOUTS], rows)
     print("These are the closest, whether or not they match.")
+    _explain_estimates(hits)
+
+
+def _explain_estimates(found: Sequence[Incident | Track | Hit]) -> None:
+    if any(each.time_source == "modified" for each in found):
+        print("~ Only an estimate, from when the file was last modified.")
 
 
 def _whereabouts(found: Incident | Track | Hit) -> list[str]:

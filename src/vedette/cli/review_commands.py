@@ -58,29 +58,42 @@ def search(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    archive, items = arguments.archive, list(arguments.items)
+    # An option that is passed over would let more footage out than was meant.
+    filters = ("confirmed", "kind", "camera", "since", "until", "limit")
+    given = [name for name in filters if getattr(arguments, name)]
+    if given and (arguments.items or arguments.route or arguments.labels):
+        raise api.UsageError(
+            f"--{given[0]} picks incidents; it cannot narrow ids, a route or labels"
+        )
+    if arguments.labels and (arguments.items or arguments.blur):
+        raise api.UsageError(
+            "--labels writes every verdict and mark, unblurred; it takes no ids or --blur"
+        )
     with progress_bar() as show:
+        options = {"archive": arguments.archive, "on_progress": show}
         if arguments.labels:
-            out = api.export_labels(arguments.out, archive=archive, on_progress=show)
+            out = api.export_labels(arguments.out, **options)
         else:
-            if arguments.route:
-                if not (
-                    routes := [r for r in api.routes(archive=archive) if r.name == arguments.route]
-                ):
-                    raise api.UsageError(f"no route is called {arguments.route!r}")
-                items += [f"track-{track.id}" for track in routes[0].tracks]
-            elif not items:
-                wanted: Any = "confirmed" if arguments.confirmed else None
-                found = api.incidents(kind=arguments.kind, verdict=wanted, **_scope(arguments))
-                items = [each.id for each in found if each.verdict != "rejected"][: arguments.limit]
-            out = api.export(
-                arguments.out, items, archive=archive, blur=arguments.blur, on_progress=show
-            )
+            out = api.export(arguments.out, _items(arguments), blur=arguments.blur, **options)
     if arguments.json:
         print_json([{"file": out}])
     else:
         print(f"Saved {printable(out)}")
     return 0
+
+
+def _items(arguments: Namespace) -> list[str]:
+    if arguments.route:
+        for route in api.routes(archive=arguments.archive):
+            if route.name == arguments.route:
+                return [*arguments.items, *(f"track-{track.id}" for track in route.tracks)]
+        raise api.UsageError(f"no route is called {arguments.route!r}")
+    if arguments.items:
+        return list(arguments.items)
+    verdict: Any = "confirmed" if arguments.confirmed else None
+    found = api.incidents(kind=arguments.kind, verdict=verdict, **_scope(arguments))
+    warn_of_unread(api.coverage(archive=arguments.archive, camera=arguments.camera))
+    return [each.id for each in found if each.verdict != "rejected"][: arguments.limit]
 
 
 def forget(arguments: Namespace) -> int:
