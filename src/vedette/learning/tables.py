@@ -1,4 +1,4 @@
-"""Read the small CSV files that users write, as spreadsheets really save them."""
+"""Read the text, TOML and CSV files that users write, as editors and spreadsheets save them."""
 
 import csv
 import io
@@ -68,20 +68,23 @@ def check_name(text: str, of_what: str) -> str:
     return name
 
 
-def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_BYTES, may_be_empty: bool = False) -> str:
     try:
         if path.stat().st_size > max_bytes:
             raise UsageError(f"{path} is past the limit of {max_bytes:,} bytes")
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    if not (text.strip() or may_be_empty):
+        raise UsageError(f"{path} is empty")
+    return text
 
 
 def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, max_bytes))
+        return tomllib.loads(read_text(path, max_bytes, may_be_empty=True))
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Text goes in straight \"quotes\", or in 'single' "

@@ -51,7 +51,8 @@ class Section:
         value = self._values.get(key, default)
         if type(value) not in (int, float) or not lowest <= value <= highest:
             raise UsageError(
-                f"{self.where(key)} must be a number from {lowest:g} to {highest:g}, without quotes"
+                f"{self.where(key)} must be a number from {lowest:g} to {highest:.0f}, "
+                "without quotes"
             )
         return float(value)
 
@@ -88,6 +89,7 @@ class Section:
         if file not in self:
             return None
         try:
-            return read_text(self.path(self.text(file)), MAX_PASSWORD_BYTES).rstrip("\r\n")
+            path = self.path(self.text(file))
+            return read_text(path, MAX_PASSWORD_BYTES, may_be_empty=True).rstrip("\r\n")
         except UsageError:  # Its message would show a password that was typed here by mistake.
             raise UsageError(f"{self.where(file)} must name a small, readable text file") from None

@@ -9,10 +9,11 @@ from av import VideoFrame
 from PIL import Image, ImageOps
 
 from vedette.errors import UsageError
+from vedette.video.container import MAX_PIXELS
 from vedette.video.picture import Picture, Pixels
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF")
-MAX_PIXELS = 8192 * 8192
+MAX_SIDE = 16384
 
 
 def read_image(source: Path | bytes) -> Pixels:
@@ -21,12 +22,14 @@ def read_image(source: Path | bytes) -> Pixels:
     try:
         file = source if isinstance(source, Path) else BytesIO(source)
         with Image.open(file, formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise Image.DecompressionBombError
             return np.array(ImageOps.exif_transpose(image).convert("RGB"))
     except Image.DecompressionBombError as error:
-        raise UsageError(f"{name} is past the limit of {MAX_PIXELS:,} pixels") from error
-    except (OSError, ValueError, SyntaxError) as error:
+        raise UsageError(
+            f"{name} is past the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} on a side"
+        ) from error
+    except (OSError, ValueError, SyntaxError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or "it is not a whole JPEG, PNG or WebP picture"
         raise UsageError(f"cannot read {name}: {cause}") from error
 
