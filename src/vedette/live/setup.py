@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from vedette.analysis.cameras import local_zone
-from vedette.analysis.kinds import Kind
+from vedette.analysis.kinds import UNUSUAL, Kind
 from vedette.analysis.models import Model, add_model
 from vedette.analysis.senses import default_senses
+from vedette.analysis.teaching import EXAMPLES
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive
 from vedette.boxes import Box
@@ -38,6 +39,26 @@ def add_models(cameras: list[CameraSettings], archive: Path) -> dict[Path, Model
             except UsageError as error:
                 raise UsageError(f"{settings.where}.models: {error}") from error
     return added
+
+
+def kinds_that_alert(settings: CameraSettings, scored: list[Kind]) -> list[Kind]:
+    """A camera has the kinds in words or from examples, and those of its own models."""
+    own_models = {None, EXAMPLES, *(path.stem for path in settings.models)}
+    known = [kind for kind in scored if kind.model in own_models]
+    names = dict.fromkeys(kind.name for kind in known)
+    for key, given in (("kinds", settings.kinds or []), ("thresholds", list(settings.thresholds))):
+        if unknown := [name for name in given if name not in names]:
+            raise UsageError(
+                f"{settings.where}.{key}: no kind is called {unknown[0]!r}; "
+                f"there are: {', '.join(names)}"
+            )
+    usual = [kind.name for kind in known if kind.alerts and kind.name != UNUSUAL]
+    wanted = [*usual, *settings.thresholds] if settings.kinds is None else settings.kinds
+    return [
+        replace(kind, threshold=settings.thresholds.get(kind.name, kind.threshold))
+        for kind in known
+        if kind.name in wanted
+    ]
 
 
 def describe(settings: CameraSettings, kinds: list[Kind]) -> str:

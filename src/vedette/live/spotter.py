@@ -7,17 +7,14 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.analysis.kinds import UNUSUAL, Kind
+from vedette.analysis.kinds import Kind
 from vedette.analysis.models import Model
 from vedette.analysis.namers import NAMERS, name_moments
 from vedette.analysis.runs import find_alerts
 from vedette.analysis.scorers import Scorers
-from vedette.analysis.teaching import EXAMPLES
 from vedette.analysis.timelines import CONTEXT_S
 from vedette.archive.records import Camera
 from vedette.boxes import WHOLE_PICTURE, Box, box_around
-from vedette.errors import UsageError
-from vedette.live.settings import CameraSettings
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Result
 from vedette.video.recent import RecentPictures
@@ -38,26 +35,6 @@ class Spotted:
     score: float = 0.0
     box: Box = WHOLE_PICTURE
     jpeg: bytes = b""
-
-
-def kinds_that_alert(settings: CameraSettings, scored: list[Kind]) -> list[Kind]:
-    """A camera has the kinds in words or from examples, and those of its own models."""
-    own_models = {None, EXAMPLES, *(path.stem for path in settings.models)}
-    known = [kind for kind in scored if kind.model in own_models]
-    names = dict.fromkeys(kind.name for kind in known)
-    for key, given in (("kinds", settings.kinds or []), ("thresholds", list(settings.thresholds))):
-        if unknown := [name for name in given if name not in names]:
-            raise UsageError(
-                f"{settings.where}.{key}: no kind is called {unknown[0]!r}; "
-                f"there are: {', '.join(names)}"
-            )
-    usual = [kind.name for kind in known if kind.alerts and kind.name != UNUSUAL]
-    wanted = [*usual, *settings.thresholds] if settings.kinds is None else settings.kinds
-    return [
-        replace(kind, threshold=settings.thresholds.get(kind.name, kind.threshold))
-        for kind in known
-        if kind.name in wanted
-    ]
 
 
 class Spotter:

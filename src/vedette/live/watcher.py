@@ -21,8 +21,7 @@ from vedette.live.dispatch import Channel, Dispatcher, OnAlert
 from vedette.live.mqtt import Mqtt
 from vedette.live.retention import apply_retention
 from vedette.live.settings import AlertSettings, WatchSettings
-from vedette.live.setup import add_models, cameras_by_any_name, describe, set_up
-from vedette.live.spotter import kinds_that_alert
+from vedette.live.setup import add_models, cameras_by_any_name, describe, kinds_that_alert, set_up
 from vedette.live.status_server import serve_status
 from vedette.live.webhook import Webhook, post
 from vedette.perception.moments import Moments
@@ -75,8 +74,9 @@ class Watcher:
         names = {
             c.name: [k.name for k in own] for c, own in zip(settings.cameras, alerting, strict=True)
         }
-        self._channels = open_channels(settings.alerts, names, self._acknowledge, stack)
-        self._dispatcher = Dispatcher(store.folder, self._channels, on_alert)
+        channels = open_channels(settings.alerts, names, self._acknowledge, stack)
+        self._brokers = [channel for channel in channels if isinstance(channel, Mqtt)]
+        self._dispatcher = Dispatcher(store.folder, channels, on_alert)
         self._cameras: list[LiveCamera] = []
         stack.callback(self._finish)
         stopped_at = self._before.time if self._before else None
@@ -84,7 +84,7 @@ class Watcher:
             used = [models[file] for file in each.models]
             self._cameras.append(set_up(store, each, own, used, self._dispatcher, stopped_at))
             log.info("%s", describe(each, own))
-        if not self._channels:
+        if not channels:
             log.warning("There is no webhook or broker, so alerts are only stored and shown.")
 
     def run(self) -> None:
@@ -116,12 +116,11 @@ class Watcher:
                 live.check()
         states = [live.status() for live in self._cameras]
         problems = [*self._problems.values(), *(c.problem for c in self._dispatcher.couriers)]
-        brokers = [channel for channel in self._channels if isinstance(channel, Mqtt)]
-        problems += [f"not connected to {b.address}" for b in brokers if not b.is_connected]
+        problems += [f"not connected to {b.address}" for b in self._brokers if not b.is_connected]
         self._status = WatchStatus(
             True, time.time(), states, undelivered, list(filter(None, problems))
         )
-        for broker in brokers:
+        for broker in self._brokers:
             broker.report(self._status)
         with self._reporting("status"):
             save_status(self._store.folder, self._status)
@@ -147,7 +146,7 @@ class Watcher:
 
     def _beat(self) -> None:
         if (status := self._status.as_of_now()).running:
-            for broker in (channel for channel in self._channels if isinstance(channel, Mqtt)):
+            for broker in self._brokers:
                 broker.beat(status)
             if address := self._settings.alerts.heartbeat:
                 post(address, to_json(status))
