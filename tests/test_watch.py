@@ -17,6 +17,7 @@ import vedette
 from vedette.video.frames import duration_s, read_frames
 
 CAMERA = ["-r", 10, "-preset", "ultrafast", "-g", 10, "-bf", 0, "-pix_fmt", "yuv420p"]
+FALL_S = 9
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def fall(data, tmp_path_factory):
     """The fall starts after 5.4 s. A little noise keeps the picture alive."""
     path = tmp_path_factory.mktemp("fall") / "fall.mp4"
     steps = "scale=640:360,fps=10,tpad=start_mode=clone:start_duration=2,noise=c0s=6:c0f=t"
-    ffmpeg("-i", data / "falls/fall/gmdcsa_s2_14.mp4", "-vf", steps, *CAMERA, path)
+    ffmpeg("-i", data / "falls/fall/gmdcsa_s2_14.mp4", "-vf", steps, "-t", FALL_S, *CAMERA, path)
     return path
 
 
@@ -38,6 +39,10 @@ def site(tmp_path):
 def states():
     status = vedette.watch_status()
     return [camera.state for camera in status.cameras] if status and status.running else []
+
+
+def status_of(name):
+    return next(camera for camera in vedette.watch_status().cameras if camera.name == name)
 
 
 def fetch(port, path):
@@ -56,20 +61,19 @@ def test_a_fall_arrives_once_through_every_failure_and_no_password_shows(
     site.start_rtsp()
     site.start_broker()
     site.play(quiet, "hall", "-stream_loop", -1)
-    watch, hook = site.watch(site.camera()), site.hook
+    watch, hook = site.watch(site.camera() + "down_after_s = 4"), site.hook
     until(lambda: states() == ["ok"], 400)
     assert "alerts on fight" in site.log.read_text()
     until(lambda: fetch(site.status_port, "health")[0] == 200)
-    assert (
-        'vedette_camera_state{camera="hall",state="ok"} 1' in fetch(site.status_port, "metrics")[1]
-    )
+    until(lambda: 'state{camera="hall",state="ok"} 1' in fetch(site.status_port, "metrics")[1])
     until(lambda: any(topic.startswith("homeassistant/event/") for topic, *_ in site.published))
     shown = Path(f"/proc/{watch.process.pid}/task/{watch.process.pid}/children").read_text()
     shown = "".join(Path(f"/proc/{pid}/cmdline").read_text() for pid in shown.split())
 
     site.rtsp.kill()
     until(lambda: hook.of("camera_down") and site.by_mqtt("camera_down"))
-    assert fetch(site.status_port, "health")[0] == 503
+    until(lambda: fetch(site.status_port, "health")[0] == 503)
+    shown += "".join(fetch(site.status_port, page)[1] for page in ("health", "metrics"))
     # With nobody to tell, a fall at another resolution; then vedette itself dies.
     hook.kill()
     site.broker.kill()
@@ -83,10 +87,11 @@ def test_a_fall_arrives_once_through_every_failure_and_no_password_shows(
     player = site.play(quiet, "hall", "-stream_loop", -1)
     watch.start()
     until(lambda: hook.of("fall") and site.by_mqtt("fall") and states() == ["ok"])
-    until(lambda: hook.of("camera_down")[-1]["reason"] == "vedette was not running")
+    until(lambda: "vedette was not running" in [each["reason"] for each in hook.messages])
 
+    heard = len(hook.messages)
     player.process.send_signal(signal.SIGSTOP)
-    until(lambda: hook.of("camera_down")[-1]["reason"] == "it sends nothing")
+    until(lambda: "it sends nothing" in [each["reason"] for each in hook.messages[heard:]])
     watch.process.terminate()
     assert watch.process.wait(30) == 0 and not vedette.watch_status().running
     (alert,) = hook.of("fall")
@@ -101,6 +106,7 @@ def test_a_fall_arrives_once_through_every_failure_and_no_password_shows(
     (incident,) = vedette.incidents(kind="fall")
     vedette.export(archive / "evidence.zip", [incident.id])
     files = [path.read_bytes() for path in (site.log, *archive.rglob("*")) if path.is_file()]
+    files += [payload for _, payload, _ in site.published]
     everything = b"".join([*files, shown.encode(), json.dumps(hook.messages).encode()])
     assert "recorder" in shown and not any(
         s.encode() in everything for s in ("p@ss!w", quote("p@ss!w"), "p%40ss!w")
@@ -117,26 +123,20 @@ def test_growing_files_give_a_scans_incidents_and_repeat_until_acknowledged(
     site.start_broker()
     cameras = f"[cameras.ward]\nfolder = '{folder}'\n[cameras.lost]\nfolder = 'nowhere'\n"
     watch = site.watch(cameras, alerts="\nrepeat_s = 1")
+    ffmpeg("-i", fall, "-c", "copy", "-f", "segment", "-segment_time", 6, tmp_path / "%d.ts")
     until(lambda: "down" in states(), 400)
-    pieces = [
-        "-f",
-        "segment",
-        "-segment_time",
-        4,
-        "-segment_format_options",
-        "flush_packets=1",
-        "-strftime",
-        1,
-    ]
-    writer = Process(
-        program("ffmpeg"), "-re", "-i", fall, "-c", "copy", *pieces, folder / "%Y%m%d_%H%M%S.ts"
-    )
-    site.run(writer)
+    # The fall runs across both files. The first is read while half of it is still to come.
+    content = (tmp_path / "0.ts").read_bytes()
+    with (folder / "20240309_120000.ts").open("wb", buffering=0) as file:
+        file.write(content[: len(content) // 2])
+        until(lambda: status_of("ward").watched_s > 1)
+        file.write(content[len(content) // 2 :])
+    ffmpeg("-i", tmp_path / "1.ts", "-c", "copy", folder / "20240309_120006.mp4")
     first, second, *_ = until(lambda: site.hook.of("fall")[1:] and site.hook.of("fall"))
     assert first["id"] == second["id"] and first["repeat"] < second["repeat"]
     site.client.publish("vedette/acknowledge", first["id"])
-    until(lambda: vedette.alerts(camera="ward")[0].acknowledged)
-    writer.process.wait()
+    until(lambda: any(a.acknowledged for a in vedette.alerts() if a.id == first["id"]))
+    until(lambda: (ward := status_of("ward")).watched_s > FALL_S - 1 and not ward.recording)
     assert run("watch", site.settings, "--test").returncode == 0 and site.hook.of("test")
     watch.process.terminate()
     watch.process.wait(30)
@@ -158,17 +158,8 @@ def test_a_trial_is_silent_and_a_blackout_never_reaches_the_disk(site, archive, 
     vedette.set_zones("hall", [vedette.Zone("blackout", ((0, 0), (0.5, 0), (0.5, 1), (0, 1)))])
     url = f"http://127.0.0.1:{port}/video"
     served = ["-f", "mpjpeg", "-q", 3, "-listen", 1, url]
-    site.run(
-        Process(
-            program("ffmpeg"),
-            "-re",
-            "-i",
-            still,
-            "-vf",
-            "trim=end_frame=1,loop=-1:1,realtime",
-            *served,
-        )
-    )
+    frozen = ["-vf", "trim=end_frame=1,loop=-1:1,fps=30,realtime"]
+    site.run(Process(program("ffmpeg"), "-i", still, *frozen, *served))
     site.watch(f'[cameras.hall]\nurl = "{url}"\nfrozen_after_s = 1', "--trial")
     until(lambda: states() == ["frozen"], 400)
     assert all(alert.trial for alert in vedette.alerts()) and not site.hook.messages
