@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -53,15 +54,29 @@ def ucf_crime(tool, tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def _made_once(tmp_path_factory, name, make):
+    """A folder that the workers share."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{root}.lock"):
+        if not (done := root.with_suffix(".done")).exists():
+            make(root)
+            done.touch()
+    return root
+
+
+@pytest.fixture(scope="session")
+def forms(data, tool, tmp_path_factory):
+    """One fall, saved in the ways that recorders do; expected.json says what each should give."""
+    program("ffmpeg")
+    make = partial(tool, "make_recordings.py", data / "falls/fall/gmdcsa_s2_14.mp4")
+    return _made_once(tmp_path_factory, "forms", make)
+
+
 @pytest.fixture(scope="session")
 def site_master(data, tmp_path_factory):
     """Real footage under four cameras, scanned once: people, a fall, a fight and a bad file."""
-    base = tmp_path_factory.getbasetemp()
-    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "site"
-    with FileLock(f"{root}.lock"):  # Workers share it.
-        if not (root / "done").exists():
-            _make_site(data, root)
-    return root
+    return _made_once(tmp_path_factory, "site", partial(_make_site, data))
 
 
 def _make_site(data, root):
@@ -82,7 +97,6 @@ def _make_site(data, root):
         ffmpeg(*arguments, root / "footage" / name)
     (root / "footage/shop/20240309_160000.mp4").write_text("not a video")
     vedette.scan(root / "footage", archive=root / "archive", zone="UTC")
-    (root / "done").touch()
 
 
 @pytest.fixture

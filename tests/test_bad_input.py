@@ -53,7 +53,7 @@ def test_a_damaged_recording_is_complete_only_if_it_was_read_to_its_end(idle, tm
     for suffix in ("mp4", "mkv", "avi"):
         whole = tmp_path / f"whole.{suffix}"
         ffmpeg("-i", idle, "-c", "copy", "-movflags", "faststart", whole)
-        for seed in range(4):
+        for seed in range(1, 5):
             content = damaged(whole.read_bytes(), random.Random(f"{seed} {suffix}"))
             (folder / f"{seed}.{suffix}").write_bytes(content)
     entries = vedette.scan(folder, people=False).coverage

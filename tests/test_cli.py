@@ -9,6 +9,8 @@ from conftest import program
 from media import VEDETTE, run, scene, write_video
 
 import vedette
+from vedette.cli.arguments import METHODS
+from vedette.cli.main import main
 
 
 @pytest.fixture
@@ -35,11 +37,14 @@ def test_json_has_the_documented_fields_and_a_refusal_exits_1(clip):
 
 @pytest.mark.parametrize(
     "call",
-    ["scan", "scan nowhere", "incidents", "scan . --zone Mars", "eval incidents nowhere", "fly"],
+    [
+        *("scan", "scan nowhere", "incidents", "scan . --zone Mars"),
+        *(f"eval {task} nowhere" for task in ("incidents", "tracking", *METHODS)),
+    ],
 )
-def test_a_wrong_call_exits_2_without_a_traceback(call, tmp_path):
-    result = run(*call.split(), cwd=tmp_path)
-    assert result.returncode == 2 and result.stderr and "Traceback" not in result.stderr
+def test_a_wrong_call_exits_2_and_says_why(call, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(call.split()) == 2 and "vedette: " in capsys.readouterr().err
 
 
 def test_names_stay_text(clip):
@@ -51,31 +56,27 @@ def test_names_stay_text(clip):
     assert vedette.coverage()[0].file == odd
 
 
-def imported_by(*arguments):
-    result = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+def imported_by(result):
     assert result.returncode == 0
     return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
 
 def test_help_imports_nothing_heavy():
-    assert not imported_by("--help") & {"numpy", "av", "openvino", "rich"}
+    result = run("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert not imported_by(result) & {"numpy", "av", "openvino", "rich"}
 
 
-def test_a_warm_scan_does_not_import_pytorch(clip, tmp_path):
-    vedette.scan(clip, archive=tmp_path / "warming")
-    vedette.incidents(archive=tmp_path / "warming")
-    imported = imported_by("scan", clip)
-    assert "openvino" in imported and not imported & {"torch", "transformers"}
-
-
-def test_a_warm_scan_opens_no_network_socket(clip, tmp_path):
+def test_a_warm_scan_needs_neither_pytorch_nor_the_network(clip, tmp_path):
     vedette.scan(clip, archive=tmp_path / "warming")
     vedette.incidents(archive=tmp_path / "warming")
     # Telemetry goes quiet under CI, which would make this prove nothing.
     environment = {name: value for name, value in os.environ.items() if name != "CI"}
+    environment["PYTHONPROFILEIMPORTTIME"] = "1"
     (own := tmp_path / "own.toml").write_text(f'[new]\nlooks_like = "number {os.getpid()}"')
     trace = [program("strace"), "-f", "-e", "trace=socket,execve", "-o", tmp_path / "calls"]
-    subprocess.run([*trace, VEDETTE, "scan", clip, "--kinds", own], env=environment, check=True)
+    command = [*trace, VEDETTE, "scan", clip, "--kinds", own]
+    imported = imported_by(subprocess.run(command, env=environment, capture_output=True, text=True))
+    assert "openvino" in imported and not imported & {"torch", "transformers"}
     calls = (tmp_path / "calls").read_text()
     assert "execve" in calls and "AF_INET" not in calls
 

@@ -7,7 +7,6 @@ import zipfile
 import av
 import numpy as np
 import pytest
-from conftest import program
 from hypothesis import given
 from hypothesis import strategies as st
 from media import ffmpeg, run, scene, write_video
@@ -110,21 +109,19 @@ def test_seeking_gives_the_pictures_and_times_of_a_whole_pass(suffix, tmp_path):
     assert few < many / 2 or suffix == "ts"
 
 
-def test_every_form_that_scans_also_plays_and_cuts(data, tool, tmp_path):
-    program("ffmpeg")
-    tool("make_recordings.py", data / "falls/fall/gmdcsa_s2_14.mp4", tmp_path / "forms")
-    for name, wanted in json.loads((tmp_path / "forms/expected.json").read_text()).items():
+def test_every_form_that_scans_also_plays_and_cuts(forms, tmp_path):
+    for name, wanted in json.loads((forms / "expected.json").read_text()).items():
         if wanted["outcome"] == "refused":
             continue
         span = (wanted["duration_s"] - 1.5, wanted["duration_s"] - 0.5)
-        with Recording(tmp_path / "forms" / name, has_steady_clock=False) as recording:
+        with Recording(forms / name, has_steady_clock=False) as recording:
             (tmp_path / "preview.mp4").write_bytes(
                 b"".join(encode_clip(recording, span, is_preview=True))
             )
         assert duration_s(tmp_path / "preview.mp4") == pytest.approx(1, abs=0.3), name
-        with Recording(tmp_path / "forms" / name) as recording:
+        with Recording(forms / name) as recording:
             start_s, end_s = cut_clip(recording, span, tmp_path / "cut.mkv")
-        with Recording(tmp_path / "cut.mkv") as cut, Recording(tmp_path / "forms" / name) as whole:
+        with Recording(tmp_path / "cut.mkv") as cut, Recording(forms / name) as whole:
             pairs = [
                 [p.crop(WHOLE_PICTURE, 32, 18) for p in each.pictures() if first <= p.time_s < last]
                 for each, first, last in (

@@ -3,6 +3,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import numpy as np
@@ -138,11 +139,12 @@ def test_frozen_and_covered(tmp_path, options, frozen, covered):
     assert (vitals.is_frozen(10), vitals.is_covered) == (frozen, covered)
 
 
-def test_a_reader_that_is_far_behind_skips_and_says_so(tmp_path):
+def test_a_reader_that_is_far_behind_skips_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "time", clock := SimpleNamespace(monotonic=lambda: 0.0))
     slow = reader.Reader(lambda _: False, keeps_pictures=False)
     items = slow([Job(write_video(tmp_path / "a.mp4", scene(40)))])
     next(items)
-    slow._paced_at -= reader.SHED_AT_S + 1
+    clock.monotonic = lambda: reader.SHED_AT_S + 1
     (gap,) = list(items)[-1].gaps
     assert gap.cause == reader.SHED and gap.end_s == pytest.approx(27, abs=2)
     assert slow.shed_s + slow.watched_s == pytest.approx(40, abs=0.2)
