@@ -114,6 +114,8 @@ def print_coverage_summary(entries: Sequence[Coverage]) -> None:
     )
     for entry in entries:
         name = _short(entry.file)
+        if entry.status == "refused" and entry.time_source == "arrival":  # It may have no file.
+            name = f"{entry.camera}, from {_wall_time(entry.start, entry.time_source)}"
         if entry.missing_before_s:
             missing = clock(entry.missing_before_s)
             print(printable(f"  missing  {entry.camera}: no footage for {missing} before {name}"))
