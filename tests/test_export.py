@@ -7,14 +7,15 @@ import zipfile
 import av
 import numpy as np
 import pytest
-from conftest import program
 from hypothesis import given
 from hypothesis import strategies as st
 from media import ffmpeg, run, scene, write_video
 
 import vedette
 from vedette.analysis.export.table import to_csv
+from vedette.analysis.playback import timed_boxes
 from vedette.boxes import WHOLE_PICTURE
+from vedette.cli.main import main
 from vedette.learning.folders import read_folders
 from vedette.video.clips import cut_clip, encode_clip
 from vedette.video.frames import duration_s
@@ -33,6 +34,7 @@ def sha256(data):
 def test_evidence_can_be_checked_against_the_original(site, archive, tmp_path):
     vedette.set_camera("ward", rename="<b>=1+1/../x")
     fall = vedette.incidents(kind="fall")[0]
+    assert fall.id in run("incidents").stdout
     assert run("export", fall.id, "--blur", "--out", tmp_path / "case.zip").returncode == 0
     bundle = zipfile.ZipFile(tmp_path / "case.zip")
     for line in bundle.read("SHA256SUMS").decode().splitlines():
@@ -49,12 +51,18 @@ def test_evidence_can_be_checked_against_the_original(site, archive, tmp_path):
     assert run("export", "--out", tmp_path / "case.zip").returncode == 2
 
 
+@pytest.mark.parametrize(
+    "call", ["track-1 --until 2020-01-01", "--labels --camera ward", "--labels --blur"]
+)
+def test_no_option_that_would_hold_footage_back_is_passed_over(call, tmp_path, capsys):
+    assert main(["export", *call.split(), "--out", str(tmp_path / "a.zip")]) == 2
+    assert call.split()[1] in capsys.readouterr().err
+
+
 def test_only_the_subject_is_sharp_in_a_blurred_copy(site, archive, tmp_path):
     subject, bystander, *_ = vedette.people(camera="south")
     bundle = zipfile.ZipFile(vedette.export(tmp_path / "a.zip", [f"track-{subject.id}"], blur=True))
     blurred, sharp = (frames(bundle.read(name))[0] for name in bundle.namelist() if "/" in name)
-    from vedette.analysis.playback import timed_boxes
-
     kept = {}
     for path in timed_boxes(subject.recording, (0, 0.1)):
         left, top, right, bottom = np.multiply(path.boxes[0], sharp.shape[::-1] * 2).astype(int)
@@ -101,21 +109,19 @@ def test_seeking_gives_the_pictures_and_times_of_a_whole_pass(suffix, tmp_path):
     assert few < many / 2 or suffix == "ts"
 
 
-def test_every_form_that_scans_also_plays_and_cuts(data, tool, tmp_path):
-    program("ffmpeg")
-    tool("make_recordings.py", data / "falls/fall/gmdcsa_s2_14.mp4", tmp_path / "forms")
-    for name, wanted in json.loads((tmp_path / "forms/expected.json").read_text()).items():
+def test_every_form_that_scans_also_plays_and_cuts(forms, tmp_path):
+    for name, wanted in json.loads((forms / "expected.json").read_text()).items():
         if wanted["outcome"] == "refused":
             continue
         span = (wanted["duration_s"] - 1.5, wanted["duration_s"] - 0.5)
-        with Recording(tmp_path / "forms" / name, has_steady_clock=False) as recording:
+        with Recording(forms / name, has_steady_clock=False) as recording:
             (tmp_path / "preview.mp4").write_bytes(
                 b"".join(encode_clip(recording, span, is_preview=True))
             )
         assert duration_s(tmp_path / "preview.mp4") == pytest.approx(1, abs=0.3), name
-        with Recording(tmp_path / "forms" / name) as recording:
+        with Recording(forms / name) as recording:
             start_s, end_s = cut_clip(recording, span, tmp_path / "cut.mkv")
-        with Recording(tmp_path / "cut.mkv") as cut, Recording(tmp_path / "forms" / name) as whole:
+        with Recording(tmp_path / "cut.mkv") as cut, Recording(forms / name) as whole:
             pairs = [
                 [p.crop(WHOLE_PICTURE, 32, 18) for p in each.pictures() if first <= p.time_s < last]
                 for each, first, last in (
