@@ -3,12 +3,9 @@
 import json
 
 import pytest
-from conftest import program
 from media import ffmpeg
 
 import vedette
-
-FALL = "falls/fall/gmdcsa_s2_14.mp4"
 
 
 @pytest.mark.parametrize(("folder", "every"), [("fights", 7), ("falls", 8)])
@@ -43,15 +40,11 @@ def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
     assert found == [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
 
 
-def test_one_fall_saved_in_every_way_that_recorders_do(data, tool, tmp_path, monkeypatch):
+def test_one_fall_saved_in_every_way_that_recorders_do(forms, monkeypatch):
     # Second looks would double its time, and read nothing that the first ones do not.
     monkeypatch.setattr("vedette.analysis.senses.SUSPECT_SCORE", 2)
-    program("ffmpeg")
-    tool("make_recordings.py", data / FALL, tmp_path / "forms")
-    expected = json.loads((tmp_path / "forms" / "expected.json").read_text())
-    coverage = {
-        entry.file.name: entry for entry in vedette.scan(tmp_path / "forms", people=False).coverage
-    }
+    expected = json.loads((forms / "expected.json").read_text())
+    coverage = {entry.file.name: entry for entry in vedette.scan(forms, people=False).coverage}
     falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}
     assert coverage.keys() == expected.keys()
     assert falls["clean.mp4"].start_s == pytest.approx(3.4, abs=1.5)

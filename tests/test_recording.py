@@ -1,5 +1,6 @@
 import random
 
+import av
 import numpy as np
 import pytest
 from media import ffmpeg, scene, write_video
@@ -70,6 +71,40 @@ def test_a_file_cut_short_says_so(clean, tmp_path, suffix):
     recording, _ = read(path)
     assert 3 < recording.duration_s < 5
     assert recording.gaps[-1].cause == "the file is cut short" and recording.gaps[-1].end_s == 8
+
+
+@pytest.mark.parametrize("form", ["mpegts", "vob", "flv", "asf", "h264", "ismv", "matroska"])
+def test_a_blank_end_is_a_gap(clean, tmp_path, form):
+    """A recorder reserves its file's space, and then the power is cut."""
+    codec = [] if form in ("vob", "asf") else ["-c", "copy"]
+    ffmpeg("-i", clean, *codec, "-seekable", 0, "-f", form, path := tmp_path / "blank")
+    whole = path.read_bytes()
+    assert not read(path)[0].gaps
+    path.write_bytes(whole[: len(whole) // 2] + bytes(50_000))
+    recording, _ = read(path)
+    assert recording.duration_s < 7 and any(gap.end_s in (None, 8) for gap in recording.gaps)
+
+
+def test_a_blank_start_is_a_gap(clean, tmp_path):
+    every_second = ["-vf", "noise=alls=9:allf=t", "-g", 10, "-cluster_time_limit", 1000]
+    ffmpeg("-i", clean, *every_second, "-preset", "ultrafast", path := tmp_path / "a.mkv")
+    with av.open(path) as container:
+        places = [packet.pos for packet in container.demux() if packet.is_keyframe]
+    assert not read(path)[0].gaps
+    content, first = bytearray(path.read_bytes()), places[0] - 20
+    content[first : places[4] - 400] = bytes(places[4] - 400 - first)
+    path.write_bytes(content)
+    assert read(path)[0].gaps[0].start_s == 0
+
+
+def test_pictures_that_an_edit_list_hides_are_a_gap(clean, tmp_path):
+    ffmpeg("-ss", 3, "-i", clean, "-c", "copy", path := tmp_path / "trimmed.mp4")
+    assert not read(path)[0].gaps
+    content = bytearray(clean.read_bytes())
+    length_at = content.index(b"elst") + 12
+    content[length_at : length_at + 4] = (500).to_bytes(4)
+    path.write_bytes(content)
+    assert "edit list" in read(path)[0].gaps[-1].cause
 
 
 def test_longer_sound_is_no_gap(clean, tmp_path):

@@ -92,6 +92,11 @@ def test_bad_files_are_listed_sidecars_are_not_and_footage_is_untouched(footage)
     assert before == {path: path.lstat().st_mtime_ns for path in footage.iterdir()}
 
 
+def test_an_absurd_modification_time_stops_nothing(tmp_path):
+    os.utime(video := write_video(tmp_path / "a.mp4", scene(1)), (2**33 + 2**31,) * 2)
+    assert scan(video).coverage[0].status == "complete" and scan(video).read == []
+
+
 def test_a_fault_in_reading_one_file_stops_no_other(footage, monkeypatch):
     monkeypatch.setattr("vedette.perception.pace.find_regions", lambda *_: 1 / 0)
     active, idle = scan(footage).coverage

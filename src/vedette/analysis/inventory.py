@@ -15,6 +15,8 @@ from vedette.perception.timeline import Job
 from vedette.video.files import FoundFiles, fingerprint
 from vedette.video.origin import Origin, find_origin, origin_from_path
 
+LATEST_NS = 2**63 - 1  # SQLite's largest number. A recorder's clock can say anything.
+
 
 @dataclass(frozen=True)
 class ScanSettings:
@@ -101,7 +103,7 @@ def _match(
         known = stored.get(path)
         try:
             status = path.stat()
-            stamp = (status.st_size, status.st_mtime_ns)
+            stamp = (status.st_size, min(max(status.st_mtime_ns, -LATEST_NS), LATEST_NS))
             if known and known.state != "refused" and (known.size, known.modified_ns) == stamp:
                 records.append(known)
                 continue
@@ -113,7 +115,7 @@ def _match(
         twins.sort(key=lambda twin: twin.path.name != path.name)
         if gone := next((twin for twin in twins if _has_left(twin.path, path)), None):
             twins.remove(gone)
-            records.append(_moved(gone, path, status.st_mtime_ns))
+            records.append(_moved(gone, path, stamp[1]))
             moved.add(path)
             continue
         record = _new_record(path, find_origin(path), *stamp, content)

@@ -94,16 +94,14 @@ class Reader:
                 if compared:
                     pictures_match(self._clocks, compared, picture, passed_s)
                 compared = picture
-            windows = [w for w in self._cutter.add(picture) if w.end_s > job.done_until_s]
+            windows = list(self._cutter.add(picture))
             yield from windows
             if (until_s := self._cutter.done_until_s) >= marked_s + 1 or windows:
                 marked_s = int(until_s)
                 yield self._mark(job, recording, until_s)
         if not recording.decoder.pictures_decoded:
             raise UnreadableVideoError("none of its pictures can be decoded")
-        yield from (
-            w for w in self._cutter.end_file(recording.duration_s) if w.end_s > job.done_until_s
-        )
+        yield from self._cutter.end_file(recording.duration_s)
 
     def _pictures(self, job: Job, recording: Recording) -> Iterator[Picture]:
         held: list[Packet] = []

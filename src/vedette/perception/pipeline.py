@@ -24,8 +24,8 @@ from vedette.perception.windows import WINDOW_S, Window
 from vedette.spans import Span
 
 # Waiting work keeps the networks busy while the decoder goes through idle footage. Each piece
-# holds up to a whole picture.
-MAX_WAITING = 40
+# holds up to a whole picture, and a large one counts as several.
+MAX_WAITING, PIXELS_A_PIECE = 40, 4_000_000
 
 Read = Callable[[Iterable[Job]], Iterator[Window | Mark]]
 
@@ -210,7 +210,9 @@ def _when_ready(started: Started, most: int) -> Started:
     load = 0
 
     def load_of(mark: Mark, work: _Work) -> int:
-        return max(len(work.futures()), bool(mark.picture))
+        pictures = [mark.picture, *(look.picture for look in work.looks)]
+        pixels = sum(math.prod(picture.stored_size) for picture in pictures if picture)
+        return max(len(work.futures()), math.ceil(pixels / PIXELS_A_PIECE))
 
     try:
         for item in started:

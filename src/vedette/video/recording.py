@@ -16,6 +16,7 @@ from vedette.video.container import moving_streams, open_container
 from vedette.video.decoder import TICKS_PER_SECOND, Decoder, Packet, packet_time_s
 from vedette.video.growing import GrowingFile
 from vedette.video.picture import Picture
+from vedette.video.tally import UNREADABLE_REST, Tally
 from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
 from vedette.zones import Polygon
 
@@ -75,7 +76,6 @@ class Recording:
     ) -> None:
         self.path = path
         self.duration_s = 0.0
-        self.bytes_read = 0
         self._container = open_container(path, growing)
         try:
             self.stream, *self._other_streams = moving_streams(self._container, path)
@@ -101,10 +101,9 @@ class Recording:
         tick = self.stream.time_base or Fraction(1)
         self._ticks = tick.numerator, tick.denominator  # Far quicker than a Fraction.
         self._gaps: list[Gap] = []
-        self._packets_read = 0
+        self._tally = Tally(self._container, self.stream, self._is_raw)
         self.is_seekable = has_steady_clock and self._formats[0] in INDEXED_FORMATS
         self._seek_to_s: float | None = None
-        self._last_other_stamp_s = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -114,6 +113,10 @@ class Recording:
 
     def close(self) -> None:
         self._container.close()
+
+    @property
+    def bytes_read(self) -> int:
+        return self._tally.bytes
 
     @property
     def gaps(self) -> list[Gap]:
@@ -147,9 +150,9 @@ class Recording:
             end_s = packet_time_s(packet) + self._clock.frame_s
             yield packet
             self.duration_s = max(self.duration_s, end_s)
-        if not self._packets_read:
+        if not self._tally.pictures:
             raise UnreadableVideoError("its video stream holds no pictures")
-        self._note_unread_footage()
+        self._note_unread_footage(packet)
 
     def chunks(self) -> Iterator[Chunk]:
         packets: list[Packet] = []
@@ -216,13 +219,7 @@ class Recording:
     def _packets(self) -> Iterator[Packet]:
         for _ in range(MAX_READ_ERRORS):
             try:
-                for packet in self._container.demux():
-                    self.bytes_read += packet.size
-                    if packet.stream is self.stream and packet.size:
-                        self._packets_read += 1
-                        yield packet
-                    elif packet.pts is not None:
-                        self._last_other_stamp_s = float(packet.pts * packet.time_base)
+                yield from filter(self._tally.count, self._container.demux())
             except (av.FFmpegError, IndexError) as error:
                 cause = getattr(error, "strerror", None)
                 if cause:  # IndexError is a stream that PyAV did not know when the file opened.
@@ -230,26 +227,13 @@ class Recording:
                     self._gaps.append(Gap(self.duration_s, end_s, f"read error: {cause}"))
             else:
                 return
-        self._gaps.append(Gap(self.duration_s, None, "the rest of the file cannot be read"))
+        self._gaps.append(Gap(self.duration_s, None, UNREADABLE_REST))
 
-    def _note_unread_footage(self) -> None:
-        promised_s = self._promised_s()
-        if promised_s > self.duration_s + max(0.5, 2 * self._clock.frame_s):
-            self._gaps.append(Gap(self.duration_s, promised_s, "the file is cut short"))
+    def _note_unread_footage(self, last: Packet) -> None:
+        self._gaps += self._tally.unread(last, self.duration_s, self._clock.frame_s)
         for stream in self._other_streams:
             cause = f"video stream {stream.index} was not read; save it as a file of its own"
             self._gaps.append(Gap(0.0, self.duration_s, cause))
-
-    def _promised_s(self) -> float:
-        """The length in the header, where packets that it promises are missing."""
-        if self.stream.frames > self._packets_read and self.stream.time_base:
-            ticks = self.stream.frames if self._formats == ["avi"] else self.stream.duration
-            return float((ticks or 0) * self.stream.time_base)
-        if "matroska" in self._formats and self._container.duration:
-            end_s = self._container.duration / av.time_base
-            if end_s > self._last_other_stamp_s + 1:  # Sound may outlast the picture.
-                return end_s - max(self._container.start_time or 0, 0) / av.time_base
-        return 0.0
 
 
 def from_keyframe_before(chunks: Iterator[Chunk], time_s: float) -> list[Chunk]:
