@@ -143,6 +143,6 @@ def test_unusual_judges_speed_by_place_and_an_event_does_not_excuse_itself():
     log_speeds = 2 * places[:, 1] + random.normal(0, 0.05, 900)
     places[500:503], log_speeds[500:503] = (0.5, 0.1), 1.8  # Ordinary only near the camera.
     seen = Observed(unit_rows(looks), places, log_speeds, np.arange(900) * 2.0)
-    scores = Ordinary(seen).score(seen)
+    scores = Ordinary(seen).score(seen, seen.times_s)
     assert scores[:10].min() > 0.5 and scores[500:503].min() > 0.5
     assert scores[12:498].max() < 0.5

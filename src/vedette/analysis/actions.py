@@ -1,5 +1,6 @@
 """Name the actions in an archive's moments. A model of pixels decodes their spans again."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
 import numpy as np
@@ -26,23 +27,22 @@ def action_models(store: Archive) -> dict[str, Model]:
     return {content_digest(model.file): model for model in found}
 
 
-class StoredActions:
-    """The scores that `name_actions` stored; not a number where it has not been yet."""
+def action_kinds(model: Model) -> list[Kind]:
+    return [Kind(name, (), (), "any", THRESHOLD, False, model.name) for name in model.kinds]
 
-    def __init__(self, store: Archive) -> None:
-        self._store, self._models = store, action_models(store)
-        self.kinds = [
-            Kind(name, (), (), "any", THRESHOLD, False, model.name)
-            for model in self._models.values()
-            for name in model.kinds
+
+def stored_scores(
+    known: Mapping[str, Model], store: Archive, block_sizes: Mapping[int, int]
+) -> NDArray[np.float32]:
+    """What `name_actions` stored of these models' kinds; not a number where it has not been yet."""
+    columns = [np.empty((sum(block_sizes.values()), 0), np.float32)]
+    for digest, model in known.items():
+        blocks = [
+            np.resize(store.actions.scores(block_id, digest), (count, len(model.kinds)))
+            for block_id, count in block_sizes.items()
         ]
-
-    def __call__(self, block_id: int, count: int) -> NDArray[np.float32]:
-        parts = [np.empty((count, 0), np.float32)]
-        for digest, model in self._models.items():
-            stored = self._store.actions.scores(block_id, digest)
-            parts.append(np.resize(stored, (count, len(model.kinds))))
-        return np.hstack(parts)
+        columns.append(np.concatenate(blocks))
+    return np.hstack(columns)
 
 
 def name_actions(store: Archive, on_progress: OnProgress) -> None:
@@ -64,10 +64,10 @@ def _name_waiting(
     namer, done = NAMERS[model.task](model.file), 0
     columns = [namer.classes.index(name) for name in model.kinds]
     for timeline in timelines(store):
-        namer.next_file(None)
-        for record in timeline.recordings:
-            if record.id not in waiting:
+        for index, record in enumerate(timeline.recordings):
+            if record.id not in waiting or not timeline.runs_into(index):
                 namer.next_file(None)
+            if record.id not in waiting:
                 continue
             on_progress(Progress(f"Naming actions in {record.path.name}", done, len(waiting)))
             done, wanted = done + 1, set(waiting[record.id])

@@ -10,9 +10,10 @@ from typing import Literal, get_args
 
 from vedette.analysis.kinds import kinds
 from vedette.analysis.periods import When
-from vedette.analysis.ranking import MARGIN_S, update_ranking
+from vedette.analysis.ranking import update_ranking
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.selection import Selection, check_limit
+from vedette.analysis.timelines import MARGIN_S
 from vedette.archive.candidates import Candidate, Wanted
 from vedette.archive.notes import Verdict
 from vedette.archive.store import Archive, PathLike, open_archive
@@ -84,7 +85,8 @@ def incidents(
             store.candidates.use_scratch_tables()
         scorers, chosen = Scorers(store, known, threshold), Selection(store, camera, since, until)
         wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
-        update_ranking(store, scorers, chosen.recordings_within(MARGIN_S), on_progress)
+        near = None if chosen.is_everything else chosen.recordings_within(MARGIN_S)
+        update_ranking(store, scorers, near, on_progress)
         with store.transaction(write=False):
             found = store.candidates.best(wanted, None if files is not None else limit)
             if files is not None:

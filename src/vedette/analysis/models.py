@@ -1,10 +1,10 @@
 """The trained models that an archive scores its moments with."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,21 @@ from vedette.archive.store import PathLike, archive_folder, open_archive
 from vedette.errors import UsageError
 from vedette.learning.actions.namer import Namer
 from vedette.learning.anomaly.prediction import THRESHOLD, UNNAMED
-from vedette.learning.model_file import content_digest, read_info
+from vedette.learning.model_file import Trained, content_digest, read_info
 from vedette.learning.online.features import FILES
 from vedette.learning.online.stream import OnlineStream
+from vedette.methods.anomaly.heads import ContextSteps, Head, mil_head, svm_head
 from vedette.perception.clip import Clip
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
-from vedette.perception.runtime import Network
-from vedette.perception.steps import MAX_REACH_STEPS, STEP_FEATURES, pool_steps, steps_of
+from vedette.perception.steps import STEP_FEATURES, pool_steps, steps_of
 from vedette.video.images import as_picture
 
-SCANNING_METHODS = ("context", "mil", "svm")
+HEADS: dict[str, Callable[[Trained], Head]] = {
+    "context": lambda model: ContextSteps(model.weights),
+    "mil": lambda model: mil_head(model.weights, model.info.settings["recipe"] == "release"),
+    "svm": lambda model: svm_head(model.weights),
+}
 NO_ACTION = ("normal", "background", "other", "none")
 SUFFIX = ".safetensors"
 
@@ -55,7 +59,7 @@ def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
     elif model.task == "online":
         OnlineStream(source)
     else:
-        ModelScorer(model).check()
+        ModelScorer(model).load()
     with open_archive(archive, create=True) as store:
         target = store.folder / "models" / f"{source.stem}{SUFFIX}"
         target.parent.mkdir(mode=0o700, exist_ok=True)
@@ -82,17 +86,17 @@ def _model(path: Path) -> Model:
     if info.task != "anomaly":
         kinds = [name for name in info.classes if name not in NO_ACTION]
         return Model(path.stem, info.task, info.method, kinds, path)
-    if info.method not in SCANNING_METHODS or info.extractor != EXTRACTOR:
+    if info.method not in HEADS or info.extractor != EXTRACTOR:
         raise UsageError(
             f"{path} ({info.method} on {info.extractor}) cannot score a scan's moments; "
-            f"train {', '.join(SCANNING_METHODS)} on videos, with no C3D weights"
+            f"train {', '.join(HEADS)} on videos, with no C3D weights"
         )
     can_name = info.method == "context" or len(info.classes) == 1
     return Model(path.stem, info.task, info.method, info.classes if can_name else [UNNAMED], path)
 
 
 class ModelScorer:
-    """Scores moments by their better second, with the network that `eval` measures."""
+    """Scores moments by their better second, as `eval` does."""
 
     def __init__(self, model: Model) -> None:
         self.kinds = [
@@ -100,28 +104,30 @@ class ModelScorer:
         ]
         self._file = model.file
 
-    @cached_property
-    def _network(self) -> Network:
-        return Network(f"head-v1-{content_digest(self._file)}", self._build, variable_length=True)
+    def load(self) -> None:
+        _ = self._head
 
-    def check(self) -> None:
-        self._network.run(np.ones((2, STEP_FEATURES), np.float32))
+    def basis(self) -> object:
+        return content_digest(self._file)
 
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
         """Scores from 0 to 1, of shape (moments, kinds)."""
-        seconds, steps = np.unique(steps_of(moments), return_inverse=True)
-        # An idle stretch that is longer than a model can see across need not be any longer.
-        rows = np.cumsum(np.diff(seconds, prepend=seconds[0]).clip(max=MAX_REACH_STEPS + 1))
-        rows = rows[steps.reshape(-1, 2)]
-        outputs = self._network.run(pool_steps(moments, rows, int(rows.max()) + 1))
+        seconds, rows = np.unique(steps_of(moments), return_inverse=True)
+        rows = rows.reshape(-1, 2)
+        outputs = self._head(pool_steps(moments, rows, len(seconds)), seconds)
         scores, names = outputs[:, :1], outputs[:, 1:]
         if names.size:
             scores = scores * names / names.max(axis=1, keepdims=True)
-        return np.asarray(scores[rows].max(axis=1))
+        return np.asarray(np.maximum(*scores[rows.T]))
 
-    def _build(self) -> tuple[Any, list[NDArray[Any]]]:
-        from vedette.learning.anomaly.trained import TrainedModel
-
-        return TrainedModel.load(self._file, "anomaly").network(), [
-            np.ones((5, STEP_FEATURES), np.float32)
-        ]
+    @cached_property
+    def _head(self) -> Head:
+        model = Trained.load(self._file, "anomaly")
+        try:
+            head = HEADS[model.info.method](model)
+            outputs = head(np.ones((1, STEP_FEATURES), np.float32), np.zeros(1, np.intp))
+            scores = outputs[:, 1:] if outputs.shape[1] > 1 else outputs
+            scores.reshape(len(self.kinds))
+        except (KeyError, ValueError, IndexError, TypeError) as error:
+            raise UsageError(f"the weights in {self._file} do not fit its description") from error
+        return head

@@ -2,25 +2,26 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from importlib.metadata import version
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.analysis.actions import StoredActions
+from vedette.analysis.actions import action_kinds, action_models, stored_scores
 from vedette.analysis.kinds import UNUSUAL, Kind, described_kinds
 from vedette.analysis.models import ModelScorer, models
 from vedette.analysis.scoring import PromptScorer
 from vedette.analysis.teaching import ExampleScorer
+from vedette.analysis.timelines import Columns, Scores
 from vedette.analysis.unusual import learn_ordinary, score_unusual, warmth
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive
 from vedette.errors import UsageError
 from vedette.learning.folders import NORMAL
-from vedette.learning.model_file import content_digest
 from vedette.learning.tables import label_name
 from vedette.methods.anomaly.unusual import Ordinary
 from vedette.perception.encoder import EXTRACTOR
@@ -30,6 +31,9 @@ from vedette.perception.moments import Moments
 GROWTH = 1.25
 # Raise this with any change to how moments are scored, and archives rank themselves again.
 SCORING = 2
+
+Times = NDArray[np.float64]
+Scorer = PromptScorer | ModelScorer | ExampleScorer
 
 
 class Scorers:
@@ -43,24 +47,23 @@ class Scorers:
         trained = [model for model in models(archive=store.folder) if model.kinds]
         names = {kind.name for kind in known} | {name for model in trained for name in model.kinds}
         names.add(NORMAL)
-        self._marks = [note for note in store.notes.find(says="marked") if note.kind not in names]
-        self._scorers: list[PromptScorer | ModelScorer | ExampleScorer] = [
+        marks = [note for note in store.notes.find(says="marked") if note.kind not in names]
+        scorers: list[Scorer] = [
             PromptScorer(described_kinds(known)),
             *(ModelScorer(model) for model in trained if model.task == "anomaly"),
-            ExampleScorer(store, self._marks),
+            ExampleScorer(store, marks),
         ]
-        self._scorers = [scorer for scorer in self._scorers if scorer.kinds]
+        self._scorers = [scorer for scorer in scorers if scorer.kinds]
         self._unusual = [kind for kind in known if kind.name == UNUSUAL]
+        self._namers = action_models(store)
         scored = [kind for scorer in self._scorers for kind in scorer.kinds] + self._unusual
-        self.stored = StoredActions(store)
-        scored += self.stored.kinds
+        scored += [kind for model in self._namers.values() for kind in action_kinds(model)]
         if not scored:
             raise UsageError("every kind is turned off")
         self.kinds = [
             replace(kind, threshold=threshold, alerts=True) if threshold else kind
             for kind in scored
         ]
-        self._digests = [content_digest(model.file) for model in trained]
         self._store = store
         self._ordinary: dict[Camera, Ordinary | None] = {}
 
@@ -70,61 +73,79 @@ class Scorers:
             raise UsageError(f"no kind is called {name!r}; there are: {', '.join(names)}")
         return label_name(name)
 
-    def version(self, camera: Camera) -> str:
-        """Changes when this camera's scores would."""
-        own = _size_class(warmth(self._moment_counts.get(camera.name, 0)))
-        every = _size_class(sum(self._moment_counts.values()))
-        learnt = [max(own, -1) if self._unusual else None, every if self._marks else None]
-        return repr([self._setting, camera, self._marks, learnt])
+    def versions(self, moment_counts: Mapping[str, int]) -> dict[str, list[str]]:
+        """By camera, a text for each kind that changes when its scores there would."""
+        bases: list[object] = []
+        for scorer in self._scorers:
+            learns = isinstance(scorer, ExampleScorer) and _size_class(sum(moment_counts.values()))
+            bases += [[scorer.basis(), learns]] * len(scorer.kinds)
+        bases += [None] * len(self._unusual)
+        bases += [digest for digest, model in self._namers.items() for _ in model.kinds]
+        code = version("vedette"), EXTRACTOR, SCORING
+        shared = [version_of(code, *pair) for pair in zip(self.kinds, bases, strict=True)]
+        return {
+            camera: [
+                version_of(text, max(_size_class(warmth(count)), -1))
+                if kind.name == UNUSUAL
+                else text
+                for kind, text in zip(self.kinds, shared, strict=True)
+            ]
+            for camera, count in moment_counts.items()
+        }
 
-    def of_kind(self, name: str) -> Callable[[Moments], NDArray[np.float32]]:
+    def of_kind(self, name: str) -> Callable[[Moments], Scores]:
         """A kind's scores for a few moments by themselves; not a number where that takes more."""
         for scorer in self._scorers:
             if name in (names := [kind.name for kind in scorer.kinds]):
                 return lambda moments: scorer(moments)[:, names.index(name)]
         return lambda moments: np.full(len(moments), np.nan, np.float32)
 
-    def __call__(
-        self, camera: Camera, moments: Moments, wall_times_s: NDArray[np.float64]
-    ) -> NDArray[np.float32]:
-        """The columns that are worked out; those of `stored` follow them."""
-        scores = [np.empty((len(moments), 0), np.float32)]
-        moves = ~moments.are_still  # Only sentences can say anything about a still moment.
-        moving = moments if moves.all() else moments[moves]
+    def columns(self, camera: Camera, wanted: Iterable[Kind]) -> Columns:
+        """Load and learn what these kinds need. Others that share a scorer with them come too."""
+        keys = {(kind.name, kind.model) for kind in wanted}
 
-        def of_moving(
-            score: Callable[[Moments], NDArray[np.float32]], kinds: int
-        ) -> NDArray[np.float32]:
-            columns = np.full((len(moments), kinds), np.nan, np.float32)
-            if moving:
-                columns[moves] = score(moving)
-            return columns
+        def is_needed(kinds: Iterable[Kind]) -> bool:
+            return any((kind.name, kind.model) in keys for kind in kinds)
 
-        for scorer in self._scorers:
-            is_worded = isinstance(scorer, PromptScorer)
-            scores.append(scorer(moments) if is_worded else of_moving(scorer, len(scorer.kinds)))
-        if self._unusual:
+        scorers = [scorer for scorer in self._scorers if is_needed(scorer.kinds)]
+        for scorer in scorers:
+            scorer.load()
+        kinds, unusual = [kind for scorer in scorers for kind in scorer.kinds], None
+        if is_needed(self._unusual):
             if camera not in self._ordinary:  # Cameras come one after another, so one is kept.
                 self._ordinary = {camera: learn_ordinary(self._store, camera)}
-            scores.append(
-                of_moving(
-                    partial(
-                        score_unusual, self._ordinary[camera], wall_times_s=wall_times_s[moves]
-                    ),
-                    1,
-                )
-            )
-        return np.concatenate(scores, axis=1)
+            kinds, unusual = kinds + self._unusual, partial(score_unusual, self._ordinary[camera])
+        namers = {d: model for d, model in self._namers.items() if is_needed(action_kinds(model))}
+        kinds += [kind for model in namers.values() for kind in action_kinds(model)]
+        return Columns(kinds, partial(_work_out, scorers, unusual), partial(stored_scores, namers))
 
-    @cached_property
-    def _setting(self) -> str:
-        text = repr([version("vedette"), EXTRACTOR, SCORING, self.kinds, self._digests])
-        return hashlib.sha256(text.encode()).hexdigest()
+    def __call__(self, camera: Camera, moments: Moments, wall_times_s: Times) -> Scores:
+        """All columns but the last ones, which are those of the models that name actions."""
+        return self.columns(camera, self.kinds).worked_out(moments, wall_times_s)
 
-    @cached_property
-    def _moment_counts(self) -> dict[str, int]:
-        sizes = self._store.moments.sizes
-        return {name: sum(sizes(name).values()) for name in self._store.cameras()}
+
+def version_of(*sources: object) -> str:
+    return hashlib.sha256(repr(sources).encode()).hexdigest()[:12]
+
+
+def _work_out(
+    scorers: Sequence[Scorer],
+    unusual: Callable[[Moments, Times], Scores] | None,
+    moments: Moments,
+    wall_times_s: Times,
+) -> Scores:
+    moves = ~moments.are_still  # Only sentences can say anything about a still moment.
+    moving = moments if moves.all() else moments[moves]
+    edges = np.cumsum([0, *(len(scorer.kinds) for scorer in scorers)])
+    scores = np.full((len(moments), edges[-1] + bool(unusual)), np.nan, np.float32)
+    for scorer, (first, last) in zip(scorers, pairwise(edges), strict=True):
+        if isinstance(scorer, PromptScorer):
+            scores[:, first:last] = scorer(moments)
+        elif moving:
+            scores[moves, first:last] = scorer(moving)
+    if unusual and moving:
+        scores[moves, -1:] = unusual(moving, wall_times_s[moves])
+    return scores
 
 
 def _size_class(size: float) -> int:

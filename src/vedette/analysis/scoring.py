@@ -1,6 +1,7 @@
 """Score moments against kinds that are described in words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from vedette.analysis.kinds import Kind
+from vedette.methods.halves import widened
 from vedette.perception.cues import VIEWED_KINDS, Cues
 from vedette.perception.moments import Moments
 from vedette.perception.motion import motion_evidence
@@ -46,6 +48,13 @@ class PromptScorer:
     def _vectors(self) -> NDArray[np.float32]:
         return embed_sentences(self._sentences)
 
+    def load(self) -> None:
+        _ = self._vectors
+
+    def basis(self) -> object:
+        """What a kind's scores depend on beside the kind itself."""
+        return [replace(k, threshold=0, alerts=True) for k in self.kinds if k.needs == "going_down"]
+
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
         """Scores from 0 to 1, of shape (moments, kinds).
 
@@ -55,7 +64,7 @@ class PromptScorer:
         return np.where(moments.are_still[:, None] == wants_still, self.unmasked(moments), np.nan)
 
     def unmasked(self, moments: Moments) -> NDArray[np.float32]:
-        evidence = self.likeness(vectors := moments.vectors.astype(np.float32))
+        evidence = self.likeness(vectors := widened(moments.vectors))
         for column, kind in zip(evidence.T, self.kinds, strict=True):
             column += _motion_evidence(kind, moments) - _doubt(kind, moments.cues)
             if kind.measured and kind.name in VIEWED_KINDS:

@@ -27,7 +27,7 @@ class Selection:
         wanted = matching_cameras(camera, self.cameras) if camera else self.cameras
         self.periods = {name: period(since, until, self.cameras[name].zone) for name in wanted}
         self.recording = cache(store.recording)
-        self._is_everything = not (camera or since or until)
+        self.is_everything = not (camera or since or until)
         self._store = store
 
     def unix_times(self, recording_ids: ArrayLike, offsets_s: ArrayLike) -> NDArray[np.float64]:
@@ -45,7 +45,7 @@ class Selection:
         self, recording_ids: ArrayLike, starts_s: ArrayLike, ends_s: ArrayLike
     ) -> NDArray[np.bool_]:
         """Whether each stretch, in seconds of its recording, touches the selection."""
-        if self._is_everything:
+        if self.is_everything:
             return np.ones(np.shape(recording_ids), bool)
         start, _, first, last = self._times[np.asarray(recording_ids, int)].T
         return np.asarray((start + ends_s >= first) & (start + starts_s <= last))

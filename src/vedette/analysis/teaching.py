@@ -13,14 +13,17 @@ from vedette.analysis.kinds import Kind
 from vedette.archive.candidates import Candidate
 from vedette.archive.notes import Note, Verdict
 from vedette.archive.store import Archive
+from vedette.batches import batches
 from vedette.boxes import shared_areas
 from vedette.methods import teaching
+from vedette.methods.halves import widened
 from vedette.perception.moments import Moments
 
 # The same event may peak a moment away after another scan or with another model.
 SAME_PEAK_S = 1.1
 BACKGROUND_BLOCKS, BACKGROUND_MOMENTS = 400, 4000
 EXAMPLES = "examples"
+AT_ONCE = 2048
 
 
 class KindScorer(Protocol):
@@ -69,40 +72,59 @@ def apply_teaching(store: Archive, scorer: KindScorer) -> None:
     for kind in by_kind.keys() | taught.keys():
         version = hashlib.sha256(repr(by_kind[kind]).encode()).hexdigest()
         if taught.get(kind) != version:
+            _keep_features(store, kind)
             with store.transaction(write=False):
                 scores = _taught_scores(store, scorer, kind, by_kind[kind])
             with store.transaction():
                 store.candidates.set_scores(kind, version if by_kind[kind] else None, scores)
 
 
+def _keep_features(store: Archive, kind: str) -> None:
+    """Only kinds with verdicts need them, and they are read far faster than whole blocks are."""
+    for batch in batches(store.candidates.without_features(kind), AT_ONCE):
+        with store.transaction():
+            wanted = defaultdict(list)
+            for block_id, row, candidate_id in batch:
+                wanted[block_id].append((row, candidate_id))
+            ids, peaks = [], []
+            for block_id, block in store.moments.with_ids(list(wanted)):
+                rows, own_ids = zip(*wanted[block_id], strict=True)
+                ids += own_ids
+                peaks.append(block[np.array(rows)])
+            shown = Moments.join(peaks)
+            features = teaching.teaching_features(shown.vectors, shown.facts).astype(np.float16)
+            store.candidates.add_features(zip(ids, map(np.ndarray.tobytes, features), strict=True))
+
+
 def _taught_scores(
     store: Archive, scorer: KindScorer, kind: str, notes: list[Note]
-) -> list[tuple[float, str]]:
-    if not (rows := store.candidates.features(kind)):
+) -> Iterable[tuple[float, int]]:
+    numbers, features = [], []
+    for batch in batches(store.candidates.features(kind), AT_ONCE):
+        *columns, packed = zip(*batch, strict=True)
+        numbers.append(np.array(columns))
+        features.append(np.frombuffer(b"".join(packed), np.float16).reshape(len(batch), -1))
+    if not numbers:
         return []
-    ids, own, before, packed = zip(*rows, strict=True)
-    scores = np.array(own)
+    row_ids, scores, before = np.hstack(numbers)
     examples, own_scorer = [], scorer.of_kind(kind)
     for note in notes:
         if moments := moments_meant(store, note):
             own_scores = own_scorer(moments)
-            features = teaching.teaching_features(moments.vectors, moments.facts)
-            examples.append(
-                (features[own_scores.argmax()], own_scores.max(), note.says != "rejected")
-            )
+            meant = teaching.teaching_features(moments.vectors, moments.facts)
+            examples.append((meant[own_scores.argmax()], own_scores.max(), note.says != "rejected"))
     if examples:
-        features = (
-            np.frombuffer(b"".join(packed), np.float16).reshape(len(ids), -1).astype(np.float32)
-        )
         shown, their_scores, is_true = map(np.array, zip(*examples, strict=True))
+        mean = np.sum([widened(rows).sum(axis=0) for rows in features], axis=0) / len(scores)
         # Centred on the verdicts, the correction sorts candidates and does not sink them all.
-        centre = (shown.sum(axis=0) + features.mean(axis=0)) / (len(shown) + 1)
+        centre = (shown.sum(axis=0) + mean) / (len(shown) + 1)
         weights = teaching.fit_correction(
             shown - centre, np.nan_to_num(their_scores, nan=0.5), is_true
         )
-        scores = teaching.sigmoid(teaching.logit(scores) + (features - centre) @ weights)
-    changed = np.flatnonzero(np.abs(scores - before) > 1e-6)
-    return [(float(scores[n]), ids[n]) for n in changed]
+        corrections = np.concatenate([widened(rows) @ weights for rows in features])
+        scores = teaching.sigmoid(teaching.logit(scores) + corrections - centre @ weights)
+    changed = np.abs(scores - before) > 1e-6
+    return zip(scores[changed].tolist(), row_ids[changed].astype(int).tolist(), strict=True)
 
 
 class ExampleScorer:
@@ -112,6 +134,12 @@ class ExampleScorer:
         names = sorted({mark.kind for mark in marks})
         self.kinds = [Kind(name, (), (), "any", 0.5, False, EXAMPLES) for name in names]
         self._store, self._marks = store, marks
+
+    def load(self) -> None:
+        _ = self._fitted
+
+    def basis(self) -> object:
+        return self._marks
 
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
         weights, biases = self._fitted

@@ -16,7 +16,7 @@ WARM_UP_MOMENTS = 600
 def cameras_warming_up(*, archive: PathLike | None = None) -> list[str]:
     """The cameras that have seen too little for `unusual` to say anything."""
     with open_archive(archive) as store:
-        return [name for name in store.cameras() if not _is_warm(store.moments.sizes(name))]
+        return [name for name, count in store.moments.counts().items() if warmth(count) < 1]
 
 
 def warmth(moments: int) -> float:
@@ -24,14 +24,10 @@ def warmth(moments: int) -> float:
     return moments / WARM_UP_MOMENTS
 
 
-def _is_warm(block_sizes: dict[int, int]) -> bool:
-    return warmth(sum(block_sizes.values())) >= 1
-
-
 def learn_ordinary(store: Archive, camera: Camera) -> Ordinary | None:
     """From moments spread evenly over all that the camera has seen; None until it is warm."""
     sizes = store.moments.sizes(camera.name)
-    if not _is_warm(sizes):
+    if warmth(sum(sizes.values())) < 1:
         return None
     ends = np.cumsum(list(sizes.values()))
     picks = np.unique(np.linspace(0, ends[-1] - 1, MAX_SEEN).astype(np.intp))
@@ -52,4 +48,4 @@ def score_unusual(
     """(moments, 1). Not a number while the camera is warming up, so that nothing is listed."""
     if ordinary is None:
         return np.full((len(moments), 1), np.nan, np.float32)
-    return ordinary.score(observe(moments, wall_times_s))[:, None]
+    return ordinary.score(observe(moments, wall_times_s), moments.facts["end_s"])[:, None]

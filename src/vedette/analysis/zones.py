@@ -12,7 +12,7 @@ from vedette.analysis.kinds import kinds
 from vedette.analysis.playback import open_footage
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.selection import Selection
-from vedette.analysis.timelines import Timeline, score_timeline, timelines, within_zones
+from vedette.analysis.timelines import score_timeline, timelines, within_zones
 from vedette.analysis.watch_status import watch_status
 from vedette.archive.candidates import Candidate
 from vedette.archive.records import Camera
@@ -47,6 +47,7 @@ def set_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
 
 def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = None) -> ZoneTrial:
     """Changes nothing. A live camera is tried with its own kinds and thresholds."""
+    zones = _checked(zones)
     with open_archive(archive) as store, store.transaction(write=False):
         chosen, now = Selection(store), one_camera(camera, store.cameras())
         scorers, status = Scorers(store, kinds(archive=archive)), watch_status(archive=archive)
@@ -57,17 +58,15 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
             replace(k, threshold=live.get(k.name, 1), alerts=k.name in live) if live else k
             for k in scorers.kinds
         ]
-        own = [each for each in timelines(store) if each.camera == now]
-        ends = {r.id: r.wall_time(now, r.scanned_s).timestamp() for t in own for r in t.recordings}
-        since = max(ends.values(), default=0) - DAY_S
+        tried = [kind for kind in tried if kind.alerts]
         before: list[Candidate] = []
         after: list[Candidate] = []
-        for timeline in own:
-            recent = Timeline(now, [r for r in timeline.recordings if ends[r.id] > since])
-            if recent.recordings and (
-                scored := score_timeline(store, recent, scorers, scorers.stored)
-            ):
-                for found, drawn in ((before, now.zones), (after, _checked(zones))):
+        for timeline in (each for each in timelines(store) if each.camera == now):
+            ends = [r.wall_time(now, r.scanned_s).timestamp() for r in timeline.recordings]
+            since = max(ends) - DAY_S
+            recent = timeline.part([n for n, end in enumerate(ends) if end > since])
+            if scored := score_timeline(store, recent, scorers.columns(now, tried)):
+                for found, drawn in ((before, now.zones), (after, zones)):
                     candidates = find_candidates(within_zones(scored, drawn), tried)
                     found += [each for each in candidates if each.alert and each.end > since]
         lost, gained = (

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.archive.rows import LISTED
+
 
 class ActionStore:
     """A model is known by the digest of its file."""
@@ -39,5 +41,5 @@ class ActionStore:
         return waiting
 
     def keep_only(self, models: Iterable[str]) -> None:
-        statement = "DELETE FROM action_scores WHERE model NOT IN (SELECT value FROM json_each(?))"
+        statement = f"DELETE FROM action_scores WHERE model NOT IN {LISTED}"
         self._db.execute(statement, [json.dumps(list(models))])

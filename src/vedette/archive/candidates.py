@@ -1,20 +1,25 @@
 """Incidents as last worked out. They are only kept to answer quickly, and can be made again."""
 
+import hashlib
 import json
+import marshal
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.notes import Verdict
-from vedette.archive.rows import Table
+from vedette.archive.rows import LISTED, Table
 from vedette.boxes import Box
 
 TABLES = ("ranked", "taught", "candidates", "candidate_features")
+
+# A kind's name, and the model that scores it.
+KindKey = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -68,31 +73,48 @@ class CandidateStore(Table[Candidate]):
         """From now on this connection works on empty copies, and leaves the real tables alone."""
         for table in TABLES:
             self._db.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} LIMIT 0")
-        self._db.execute("CREATE INDEX temp.by_id ON candidates (id)")
+        self._db.execute("CREATE UNIQUE INDEX temp.by_id ON candidates (id)")
+        self._db.execute("CREATE UNIQUE INDEX temp.features_by_id ON candidate_features (id)")
         self._db.execute("CREATE INDEX temp.by_recording ON candidates (recording_id)")
 
     def versions(self) -> dict[int, str]:
         """For each recording, what its candidates were worked out from."""
         return dict(self._db.execute("SELECT recording_id, version FROM ranked"))
 
+    def sources(self) -> bytes:
+        """Differs after any change to the recordings, their moments, or what is ranked of them."""
+        joined = "SELECT CAST(group_concat({}) AS BLOB) FROM {}".format
+        times = "camera, recorded_time, time_source, state, scanned_s"
+        queries = (
+            joined(f"json_array(id, {times}) || path", "recordings"),
+            joined("recording_id || version", "ranked"),
+            "SELECT total(count), max(id) FROM blocks INDEXED BY blocks_by_recording",
+            "SELECT model, count(*) FROM action_scores GROUP BY model",
+        )
+        digest = hashlib.sha256()
+        for query in queries:
+            digest.update(marshal.dumps(self._db.execute(query).fetchall(), 2))
+        return digest.digest()
+
     def replace(
-        self,
-        recording_id: int,
-        version: str,
-        found: Iterable[tuple[Candidate, NDArray[np.float16]]],
+        self, versions: Mapping[int, str], kept: Sequence[KindKey], found: Sequence[Candidate]
     ) -> None:
-        self._db.execute("DELETE FROM candidates WHERE recording_id = ?", [recording_id])
-        self._db.execute("REPLACE INTO ranked VALUES (?, ?)", (recording_id, version))
-        self._db.execute("UPDATE taught SET version = ''")
-        for candidate, features in found:
-            # A scan may have begun to read the recording again since it was scored.
-            if not self._db.execute(
-                "SELECT 1 FROM blocks WHERE id = ?", [candidate.block_id]
-            ).fetchone():
-                continue
-            self.add(candidate)
-            statement = "INSERT INTO candidate_features VALUES (?, ?)"
-            self._db.execute(statement, (candidate.id, features.tobytes()))
+        """Put `found` in place of these recordings' candidates, but for those of `kept` kinds."""
+        removed = self._db.execute(
+            f"DELETE FROM candidates WHERE recording_id IN {LISTED} "
+            f"AND kind || ' ' || coalesce(model, '') NOT IN {LISTED} RETURNING kind",
+            (json.dumps(list(versions)), json.dumps([f"{k} {model or ''}" for k, model in kept])),
+        )
+        changed = {kind for (kind,) in removed} | {each.kind for each in found}
+        statement = f"UPDATE taught SET version = '' WHERE kind IN {LISTED}"
+        self._db.execute(statement, [json.dumps(list(changed))])
+        # A scan may have removed a recording, or begun to read it again, since it was scored.
+        statement = "REPLACE INTO ranked SELECT id, ?2 FROM recordings WHERE id = ?1"
+        self._db.executemany(statement, versions.items())
+        query = f"SELECT id FROM blocks WHERE recording_id IN {LISTED}"
+        peak_ids = json.dumps(list({each.peak_recording_id for each in found}))
+        blocks = {block_id for (block_id,) in self._db.execute(query, [peak_ids])}
+        self.add_all(each for each in found if each.block_id in blocks)
 
     def clear(self, camera: str) -> None:
         of_camera = "recording_id IN (SELECT id FROM recordings WHERE camera = ?)"
@@ -119,28 +141,40 @@ class CandidateStore(Table[Candidate]):
             by_camera[camera].append(row)
         return {camera: np.array(rows, float) for camera, rows in by_camera.items()}
 
-    def features(self, kind: str) -> list[tuple[str, float, float, bytes]]:
-        """Each candidate's id, own score, present score and features."""
+    def without_features(self, kind: str) -> list[tuple[int, int, str]]:
+        """The block, row and id of each, by block."""
         return self._db.execute(
-            "SELECT id, own_score, score, features FROM candidates "
-            "JOIN candidate_features USING (id) WHERE kind = ?",
+            "SELECT block_id, row, id FROM candidates WHERE kind = ? AND NOT EXISTS "
+            "(SELECT 1 FROM candidate_features WHERE id = candidates.id) ORDER BY +block_id",
             [kind],
         ).fetchall()
+
+    def add_features(self, rows: Iterable[tuple[str, bytes]]) -> None:
+        statement = "REPLACE INTO candidate_features SELECT id, ?2 FROM candidates WHERE id = ?1"
+        self._db.executemany(statement, rows)
+
+    def features(self, kind: str) -> Iterator[tuple[int, float, float, bytes]]:
+        """Each candidate's row id, own score, present score and features."""
+        return self._db.execute(
+            "SELECT candidates.rowid, own_score, score, features FROM candidates "
+            "CROSS JOIN candidate_features USING (id) WHERE kind = ?",
+            [kind],
+        )
 
     def taught(self) -> dict[str, str]:
         """For each kind, which verdicts its scores reflect."""
         return dict(self._db.execute("SELECT kind, version FROM taught"))
 
     def set_scores(
-        self, kind: str, version: str | None, scores: Sequence[tuple[float, str]]
+        self, kind: str, version: str | None, scores: Iterable[tuple[float, int]]
     ) -> None:
-        """Teaching can make an alert, and never unmakes one."""
+        """`scores` go with row ids. Teaching can make an alert, and never unmakes one."""
         self._db.execute("DELETE FROM taught WHERE kind = ?", [kind])
         if version:
             self._db.execute("INSERT INTO taught VALUES (?, ?)", (kind, version))
         self._db.executemany(
             "UPDATE candidates SET score = ?1, alert = max(?1, own_score) >= threshold "
-            "WHERE id = ?2",
+            "WHERE rowid = ?2",
             scores,
         )
 
@@ -155,7 +189,7 @@ def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
     spans = ["false"]
     values: list[object] = []
     for (first, last), cameras in by_period.items():
-        spans.append("(end > ? AND start <= ? AND camera IN (SELECT value FROM json_each(?)))")
+        spans.append(f"(end > ? AND start <= ? AND camera IN {LISTED})")
         values += [first, last, json.dumps(cameras)]
     parts = [f"({' OR '.join(spans)})"]
     if not wanted.include_weak:

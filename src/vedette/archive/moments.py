@@ -7,9 +7,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.archive.rows import LISTED
+from vedette.batches import batches
 from vedette.perception.cues import CUES, unknown_cues
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import FACTS, Moments
+
+UNKNOWN_CUES = unknown_cues(1).tobytes()
 
 
 class MomentStore:
@@ -52,14 +56,22 @@ class MomentStore:
         where = "recording_id = ? AND extractor = ? AND end_s >= ? AND start_s <= ?"
         return self._blocks(where, recording_id, EXTRACTOR, start_s, end_s)
 
+    def joined(self, recording_id: int, blocks: int) -> Iterator[tuple[dict[int, int], Moments]]:
+        """A recording's moments, that many blocks at a time, with the blocks' sizes by id."""
+        rows = self._rows("recording_id = ? AND extractor = ?", recording_id, EXTRACTOR)
+        for batch in batches(rows, blocks):
+            ids, *packed = zip(*batch, strict=True)
+            sizes = [len(facts) // FACTS.itemsize for facts in packed[0]]
+            yield dict(zip(ids, sizes, strict=True)), _unpacked(*map(b"".join, packed))
+
     def with_ids(self, block_ids: Sequence[int]) -> Iterator[tuple[int, Moments]]:
-        return self._blocks("id IN (SELECT value FROM json_each(?))", json.dumps(block_ids))
+        return self._blocks(f"id IN {LISTED}", json.dumps(block_ids))
 
     def block(self, block_id: int) -> tuple[int, Moments]:
         """A block's recording id and moments."""
-        query = "SELECT recording_id, facts, vectors, cues FROM blocks WHERE id = ?"
-        recording_id, *packed = self._db.execute(query, [block_id]).fetchone()
-        return recording_id, _unpacked(*packed)
+        query = "SELECT recording_id FROM blocks WHERE id = ?"
+        (recording_id,) = self._db.execute(query, [block_id]).fetchone()
+        return recording_id, dict(self._blocks("id = ?", block_id))[block_id]
 
     def between(self, recording_id: int, start_s: float, end_s: float) -> Moments:
         """Those whose middle lies between these times; failing that, those that touch them."""
@@ -85,13 +97,20 @@ class MomentStore:
         )
         return dict(rows)
 
-    def summaries(self) -> dict[int, tuple[int, ...]]:
-        """By recording, some counts that differ after any change to its moments or their scores."""
+    def summaries(self) -> dict[int, tuple[int, int]]:
+        """By recording, its number of moments and its last block: any change alters one."""
+        query = "SELECT recording_id, sum(count), max(id) FROM blocks GROUP BY recording_id"
+        return {row[0]: row[1:] for row in self._db.execute(query)}
+
+    def counts(self) -> dict[str, int]:
+        """How many moments each camera has."""
         rows = self._db.execute(
-            "SELECT recording_id, sum(count), max(id), count(model) FROM blocks "
-            "LEFT JOIN action_scores ON block_id = id GROUP BY recording_id"
+            "SELECT name, (SELECT coalesce(sum(count), 0) FROM recordings JOIN blocks "
+            "ON recording_id = recordings.id WHERE camera = name AND extractor = ?) "
+            "FROM cameras ORDER BY name",
+            [EXTRACTOR],
         )
-        return {row[0]: row[1:] for row in rows}
+        return dict(rows)
 
     def picture(self, block_id: int, row: int) -> bytes:
         query = "SELECT jpeg FROM thumbnails WHERE block_id = ? AND row = ?"
@@ -102,9 +121,13 @@ class MomentStore:
         self._db.executemany("INSERT INTO thumbnails VALUES (?, ?, ?)", rows)
 
     def _blocks(self, where: str, *values: object) -> Iterator[tuple[int, Moments]]:
+        return ((row[0], _unpacked(*row[1:])) for row in self._rows(where, *values))
+
+    def _rows(self, where: str, *values: object) -> Iterator[tuple[int, bytes, bytes, bytes]]:
         chosen = f"SELECT id FROM blocks WHERE {where}"  # So that only ids are sorted.
         query = f"SELECT id, facts, vectors, cues FROM blocks WHERE id IN ({chosen}) ORDER BY id"
-        return ((row[0], _unpacked(*row[1:])) for row in self._db.execute(query, values))
+        for block_id, facts, vectors, cues in self._db.execute(query, values):
+            yield block_id, facts, vectors, cues or UNKNOWN_CUES * (len(facts) // FACTS.itemsize)
 
 
 def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes, bytes]:
@@ -119,6 +142,5 @@ def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes, bytes]:
 
 
 def _unpacked(packed_facts: bytes, vectors: bytes, packed_cues: bytes) -> Moments:
-    facts = np.frombuffer(packed_facts, FACTS)
-    cues = np.frombuffer(packed_cues, CUES) if packed_cues else unknown_cues(len(facts))
+    facts, cues = np.frombuffer(packed_facts, FACTS), np.frombuffer(packed_cues, CUES)
     return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1), cues)

@@ -8,6 +8,9 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from vedette.boxes import Box
 
+# In a query, the values of a list that is passed as JSON.
+LISTED = "(SELECT value FROM json_each(?))"
+
 
 class _Dataclass(Protocol):
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -22,12 +25,14 @@ class Table(Generic[Row]):
     def __init__(self, connection: sqlite3.Connection, name: str, row_type: type[Row]) -> None:
         self._db, self._name, self._type = connection, name, row_type
         self._columns = [field.name for field in fields(row_type)]
+        places = ", ".join("?" * len(self._columns))
+        self._adding = f"REPLACE INTO {name} ({', '.join(self._columns)}) VALUES ({places})"
 
     def add(self, row: Row) -> int:
-        values = vars(row) | {"box": json.dumps(getattr(row, "box", None))}
-        names, places = ", ".join(self._columns), ", :".join(self._columns)
-        statement = f"REPLACE INTO {self._name} ({names}) VALUES (:{places})"
-        return self._db.execute(statement, values).lastrowid or 0
+        return self._db.execute(self._adding, self._values(row)).lastrowid or 0
+
+    def add_all(self, rows: Iterable[Row]) -> None:
+        self._db.executemany(self._adding, map(self._values, rows))
 
     def update(self, row_id: object, **values: object) -> None:
         changes = ", ".join(f"{name} = :{name}" for name in values)
@@ -43,6 +48,12 @@ class Table(Generic[Row]):
         """In the order of their ids."""
         where = " AND ".join(["true", *(f"{name} IS :{name}" for name in equal)])
         return self._select(f"WHERE {where} ORDER BY id", equal)
+
+    def _values(self, row: Row) -> list[object]:
+        values = vars(row)
+        if "box" in values:
+            values = values | {"box": json.dumps(values["box"])}
+        return list(values.values())
 
     def _select(self, ending: str, values: Mapping[str, object] | Sequence[object]) -> list[Row]:
         cursor = self._db.execute(

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from vedette.archive.rows import Table
+from vedette.archive.rows import LISTED, Table
 from vedette.boxes import Box
 
 
@@ -76,4 +76,4 @@ class StillStore(Table[Still]):
         return self._db.execute(f"SELECT {columns} FROM stills WHERE id > ? ORDER BY id", [last_id])
 
     def with_ids(self, ids: Iterable[int]) -> list[Still]:
-        return self._select("WHERE id IN (SELECT value FROM json_each(?))", [json.dumps(list(ids))])
+        return self._select(f"WHERE id IN {LISTED}", [json.dumps(list(ids))])

@@ -32,6 +32,7 @@ from vedette.zones import zones_from
 
 DATABASE = "vedette.sqlite"
 BUSY_TIMEOUT_S = 60
+CACHE_KB = 2000
 
 # Who is asking, where that is not simply the user who runs the program.
 ACTOR: ContextVar[str] = ContextVar("actor", default="")
@@ -65,6 +66,7 @@ def open_archive(folder: PathLike | None, create: bool = False) -> Iterator["Arc
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute(f"PRAGMA cache_size = -{CACHE_KB}")
         yield Archive(path, connection)
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):

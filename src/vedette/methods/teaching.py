@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.methods.halves import widened
+
 MOTION = ("speed", "downward", "erratic")
 MOTION_WEIGHT = 0.1
 # How far the verdicts may move a score: the prior spread of the correction, in logits.
@@ -15,7 +17,7 @@ Array = NDArray[np.float32]
 
 def teaching_features(vectors: NDArray[np.float16], facts: NDArray[np.void]) -> Array:
     motion = np.log(np.stack([facts[name] for name in MOTION], axis=1) + 0.02)
-    return np.hstack([vectors, MOTION_WEIGHT * motion]).astype(np.float32)
+    return np.hstack([widened(vectors), MOTION_WEIGHT * motion], dtype=np.float32)
 
 
 def logit(scores: Array) -> Array:
@@ -30,12 +32,11 @@ def sigmoid(logits: Array) -> Array:
 def fit_correction(features: Array, scores: Array, is_true: NDArray[np.bool_]) -> Array:
     """Weights for centred features, to add to the logit of a score: ridge logistic regression."""
     weights = np.zeros(features.shape[1], np.float32)
+    # A quarter bounds the curvature, so no step overshoots.
+    inverse = np.linalg.inv(features.T @ features / 4 + np.eye(len(weights)) / PRIOR_SPREAD**2)
     for _ in range(NEWTON_STEPS):
         chances = sigmoid(logit(scores) + features @ weights)
-        slope = features.T @ (chances - is_true) + weights / PRIOR_SPREAD**2
-        # A quarter bounds the curvature, so no step overshoots.
-        curvature = features.T @ features / 4 + np.eye(len(weights)) / PRIOR_SPREAD**2
-        weights -= np.linalg.solve(curvature, slope)
+        weights -= inverse @ (features.T @ (chances - is_true) + weights / PRIOR_SPREAD**2)
     return weights.astype(np.float32)
 
 

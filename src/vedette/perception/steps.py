@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.methods.halves import widened
 from vedette.perception.encoder import DIMENSIONS
 from vedette.perception.moments import Moments
 from vedette.perception.motion import Motion, motion_evidence
@@ -28,19 +29,20 @@ def steps_of(moments: Moments) -> NDArray[np.intp]:
 
 def pool_steps(moments: Moments, steps: NDArray[np.intp], count: int) -> NDArray[np.float32]:
     """(count, STEP_FEATURES), where `steps` says which rows each moment goes into."""
-    pooled = np.zeros((count, STEP_FEATURES), np.float32)
-    looks = moments.vectors.astype(np.float32)
-    for rows in steps.T:
-        np.add.at(pooled[:, :DIMENSIONS], rows, looks)
-    active = np.unique(steps)
-    pooled[active, :DIMENSIONS] /= np.linalg.norm(pooled[active], axis=1, keepdims=True)
-    pooled[active, ACTIVE_COLUMN] = MOTION_SCALE
+    from scipy.sparse import csr_array  # It takes longer than a query does.
+
+    members = steps.ravel(), np.arange(len(moments)).repeat(2)
+    belonging = csr_array((np.ones(steps.size, np.float32), members), (count, len(moments)))
+    looks = belonging @ widened(moments.vectors)
+    pooled = np.empty((count, STEP_FEATURES), np.float32)
+    lengths = np.sqrt(np.vecdot(looks, looks)).clip(min=1e-12)
+    np.divide(looks, lengths[:, None], out=pooled[:, :DIMENSIONS])
+    is_active = np.bincount(steps.ravel(), minlength=count) > 0
+    pooled[:, ACTIVE_COLUMN] = MOTION_SCALE * is_active
     for name, column in MOTION_COLUMNS.items():
-        pooled[active, column] = -np.inf
-        for rows in steps.T:
-            np.maximum.at(
-                pooled[:, column], rows, motion_evidence(moments.facts[name]) * MOTION_SCALE
-            )
+        strongest = np.where(is_active, np.float32(-np.inf), np.float32(0))
+        np.maximum.at(strongest, steps.ravel(), motion_evidence(moments.facts[name]).repeat(2))
+        pooled[:, column] = MOTION_SCALE * strongest
     return pooled
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.methods.anomaly.unusual import Observed
+from vedette.methods.halves import widened
 from vedette.perception.moments import Moments
 
 
@@ -11,7 +12,7 @@ def observe(moments: Moments, times_s: NDArray[np.float64]) -> Observed:
     boxes = moments.facts["box"]
     heights_per_s = moments.facts["speed"] * (boxes[:, 3] - boxes[:, 1])
     return Observed(
-        vectors=moments.vectors.astype(np.float32),
+        vectors=widened(moments.vectors),
         places=(boxes[:, :2] + boxes[:, 2:]) / 2,
         log_speeds=np.log(heights_per_s + 0.01),
         times_s=times_s,

@@ -36,6 +36,7 @@ def predict_unusual(
     for moments, duration_s in ScanFeatures().moments(tested, on_progress):
         edges_s = second_edges_s(duration_s)
         scores = np.zeros(len(edges_s) - 1, np.float32)
-        of_moments = model.score(observe(moments, moments.facts["end_s"]))
+        ends_s = moments.facts["end_s"]
+        of_moments = model.score(observe(moments, ends_s), ends_s)
         np.maximum.at(scores, steps_of(moments), of_moments[:, None])
         yield Prediction(scores, edges_s)

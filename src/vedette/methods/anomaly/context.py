@@ -13,13 +13,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-STRETCH, NEIGHBOURS = 31, 2
-REACH = STRETCH + NEIGHBOURS + 1  # Steps each way that can change a score.
-MEMBERS, WIDTH = 4, 96
+from vedette.methods.anomaly.heads import (
+    BASE_RATE,
+    MEMBERS,
+    NEIGHBOURS,
+    SCENE_SHARE,
+    STRETCH,
+    WIDTH,
+)
+
 STEPS_PER_TOP = 16
 WHOLE_WEIGHT, NAMING_WEIGHT = 0.1, 0.3
-SCENE_SHARE = 0.5
-BASE_RATE = 0.1  # In an anomalous stretch, even a step that looks plain may be part of the event.
 BENEFIT_OF_DOUBT = 1.5
 
 

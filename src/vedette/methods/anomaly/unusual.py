@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
 
 MAX_SEEN = 1024  # Scoring takes time in proportion to this.
+AT_ONCE = 512  # This many moments' comparisons stay in the processor's cache.
 NEIGHBOURS = 5
 PLACE_RADIUS = 0.15  # Perspective makes speeds comparable only within about this distance.
 # With few ordinary moments, every new one looks strange. This many earn half the trust.
@@ -34,34 +36,70 @@ class Ordinary:
 
     def __init__(self, seen: Observed) -> None:
         self._seen = seen
+        x, y, squares, ones = _place_terms(seen.places).T
+        self._nearness = np.stack([2 * x, 2 * y, -ones, -squares]) / (2 * PLACE_RADIUS**2)
         departures = self._departures(seen)
         self._centre = np.median(departures, axis=0)
         self._spread = np.maximum(1.48 * np.median(np.abs(departures - self._centre), axis=0), 0.1)
         self._trust = np.array([len(seen.times_s) / (len(seen.times_s) + HALF_TRUST), 1])
 
-    def score(self, moments: Observed) -> Floats:
-        """From 0 to 1 for moments in time order. What lasts counts more than a single window."""
+    def score(self, moments: Observed, times_s: NDArray[np.float64]) -> Floats:
+        """From 0 to 1. What lasts, by the rising `times_s`, counts more than a single window."""
         sigmas = ((self._departures(moments) - self._centre) / self._spread * self._trust).max(
             axis=1
         )
-        times_s = moments.times_s
         firsts = np.searchsorted(times_s, times_s - LASTING_S - 0.5)
         lasts = np.searchsorted(times_s, times_s + LASTING_S + 0.5)
-        lasting = np.empty_like(sigmas)
-        for n, (first, last) in enumerate(zip(firsts, lasts, strict=True)):
-            around = sigmas[first:last][times_s[first:last] != times_s[n]]
-            lasting[n] = (sigmas[n] + around.max()) / 2 if len(around) else sigmas[n]
+        around = np.full(len(sigmas), -np.inf)
+        for offset in range((lasts - firsts).max(initial=0)):
+            others = np.minimum(firsts + offset, lasts - 1)
+            around = np.where(times_s[others] != times_s, around.clip(min=sigmas[others]), around)
+        lasting = np.where(np.isfinite(around), (sigmas + around) / 2, sigmas)
         return np.asarray(1 / (1 + np.exp((MIDPOINT - lasting) / SPREAD)), np.float32)
 
     def _departures(self, moments: Observed) -> Floats:
         """(moments, 2): log distance to the nearest looks, and log speed over the local one."""
-        seen = self._seen
-        is_other = np.abs(moments.times_s[:, None] - seen.times_s) > SAME_EVENT_S
-        is_other[is_other.sum(axis=1) < NEIGHBOURS] = True
-        distances = np.where(is_other, 1 - moments.vectors @ seen.vectors.T, 2)
-        count = min(NEIGHBOURS, len(seen.times_s))
-        nearest = np.partition(distances, count - 1, axis=1)[:, :count].mean(axis=1)
-        apart = sum((moments.places[:, [n]] - seen.places[:, n]) ** 2 for n in (0, 1))
-        weights = (np.exp(-apart / (2 * PLACE_RADIUS**2)) + 1e-3) * is_other
-        usual = weights @ seen.log_speeds / weights.sum(axis=1)
-        return np.stack([np.log(np.maximum(nearest, 0) + 0.02), moments.log_speeds - usual], axis=1)
+        parts = [np.empty((0, 2), np.float32)]
+        for first in range(0, len(moments.times_s), AT_ONCE):
+            part = Observed(*(column[first : first + AT_ONCE] for column in vars(moments).values()))
+            same_event = self._same_event(part.times_s)
+            looks, speeds = self._looks(part, same_event), self._speeds(part, same_event)
+            parts.append(np.stack([looks, speeds], axis=1))
+        return np.concatenate(parts)
+
+    def _same_event(self, times_s: NDArray[np.float64]) -> Pairs:
+        """Which moments may not be compared with which seen ones, unless too few would be left."""
+        seen_s = self._seen.times_s
+        reach_s = SAME_EVENT_S + 1
+        near = np.flatnonzero(
+            (seen_s > times_s.min() - reach_s) & (seen_s < times_s.max() + reach_s)
+        )
+        is_same = np.abs(times_s[:, None] - seen_s[near]) <= SAME_EVENT_S
+        is_same[len(seen_s) - is_same.sum(axis=1) < NEIGHBOURS] = False
+        rows, columns = np.nonzero(is_same)
+        return rows, near[columns]
+
+    def _looks(self, moments: Observed, same_event: Pairs) -> Floats:
+        likeness = moments.vectors @ self._seen.vectors.T
+        likeness[same_event] = -1
+        count = min(NEIGHBOURS, likeness.shape[1])
+        rows, total = np.arange(len(likeness)), np.zeros(len(likeness), np.float32)
+        for _ in range(count):  # For so few, this is quicker than partitioning.
+            nearest = rows, likeness.argmax(axis=1)
+            total += 1 - likeness[nearest]
+            likeness[nearest] = -2
+        return np.asarray(np.log(np.maximum(total / count, 0) + 0.02))
+
+    def _speeds(self, moments: Observed, same_event: Pairs) -> Floats:
+        weights = _place_terms(moments.places) @ self._nearness
+        np.exp(weights, out=weights)
+        weights += 1e-3
+        weights[same_event] = 0
+        speeds = self._seen.log_speeds
+        return np.asarray(moments.log_speeds - weights @ speeds / (weights @ np.ones_like(speeds)))
+
+
+def _place_terms(places: Floats) -> Floats:
+    """x, y, x² + y² and 1, of which a squared distance is a weighted sum."""
+    x, y = places.T - 0.5
+    return np.stack([x, y, x**2 + y**2, np.ones_like(x)], axis=1)
