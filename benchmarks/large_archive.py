@@ -1,167 +1,124 @@
-"""Time questions to a large archive through the web API, the command and Python.
+"""Time questions to a large archive, and print them as a Markdown table.
 
-    python benchmarks/large_archive.py SMALL_ARCHIVE LARGE_ARCHIVE FOOTAGE
-
-Unless it exists, the large one is made first: a million moments and 100,000 tracks, on ten
-cameras, repeated from the small one's real ones with noise. While the web API is timed, a real
-scan of FOOTAGE writes to it.
+Unless it exists, the large archive is made first from the small one, which must hold people. That
+takes 2.3 GB for each million moments, and 1.3 GB for each 100,000 tracks. Memory is read on Linux.
 """
 
+import argparse
 import json
+import os
+import re
 import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Callable
-from dataclasses import replace
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
+from urllib.parse import urlencode
 
-import numpy as np
+from repeated_archive import START, make
 
 import vedette
-from vedette.analysis.inventory import reading_key
-from vedette.analysis.stills import as_bytes
-from vedette.archive.records import Camera, StoredRecording
-from vedette.archive.store import open_archive
-from vedette.perception.cues import unknown_cues
-from vedette.perception.moments import Moments
-from vedette.perception.people.descriptor import OUTFIT
-from vedette.perception.people.tracks import Crop, TrackUpdate
 
 VEDETTE = Path(sys.executable).with_name("vedette")
-CAMERAS, HOURS, BURSTS, BURST_MOMENTS, TRACKS_A_BURST = 10, 200, 10, 50, 5
+MONTH = {"start": START.timestamp(), "end": START.timestamp() + 30 * 86400}
+# Each has the same name and options on the web, in Python and as a command.
+QUESTIONS = {
+    "60 incidents": ("incidents", {"limit": 60}),
+    "the same, of one camera": ("incidents", {"limit": 60, "camera": "camera 3"}),
+    "search": ("search", {"text": "someone climbing a fence"}),
+    "the first 60 people": ("people", {"limit": 60}),
+    "people like a track": ("people", {"like": 5}),
+    "coverage": ("coverage", {}),
+}
 
 
-def make(small: Path, large: Path) -> None:
-    random = np.random.default_rng(0)
-    with open_archive(small) as store:
-        real = store.moments.sample(10**6, 10**6)
-        stills = [still for still in store.stills.find() if still.actions]
-        people = [
-            (store.tracks.paths(track_id=t.id)[0].rows[:2], store.tracks.crops(t.id, 1)[0], vectors)
-            for t in store.tracks.find("person")
-            for vectors in [store.tracks.crop_vectors(t.id)[:2]]
-        ]
-    with open_archive(large, create=True) as store:
-        for number, hour in np.ndindex(CAMERAS, HOURS):
-            start = datetime(2024, 3, 1) + timedelta(hours=hour)
-            bursts = [(360.0 * n, 360.0 * n + BURST_MOMENTS + 1) for n in range(BURSTS)]
-            with store.transaction():
-                store.save_camera(camera := Camera(f"camera {number}", "UTC"))
-                file = StoredRecording(
-                    large / f"{number}-{hour}.mp4", camera.name, 1, 1, "", start, "name"
-                )
-                done = {"state": "done", "scanned_s": 3600.0, "active": bursts, "detector": "any"}
-                record = store.save_recording(replace(file, read_with=reading_key(camera), **done))
-                for start_s, _ in bursts:
-                    add_burst(store, record.id, start_s, real, stills, people, random)
-        store.stills.finish_blocks(store.moments.sizes())
-
-
-def add_burst(store, recording_id, start_s, real, stills, people, random) -> None:
-    first = random.integers(len(real) - BURST_MOMENTS)
-    facts = real.facts[first : first + BURST_MOMENTS].copy()
-    facts["start_s"] = start_s + np.arange(BURST_MOMENTS)
-    facts["end_s"] = facts["start_s"] + 2
-    vectors = real.vectors[first : first + BURST_MOMENTS] * random.uniform(0.97, 1.03, 512)
-    moments, still = (
-        Moments(facts, vectors.astype(np.float16), unknown_cues(len(facts))),
-        stills[first % len(stills)],
-    )
-    store.moments.add(recording_id, moments, [still.jpeg[:300]] * BURST_MOMENTS)
-    still = replace(still, id=None, recording_id=recording_id, jpeg=still.jpeg[:300])
-    for rows in np.array_split(np.arange(BURST_MOMENTS), 6):
-        span = {"start_s": facts["start_s"][rows[0]], "end_s": facts["end_s"][rows[-1]]}
-        store.stills.add(
-            replace(still, **span, actions=as_bytes(vectors[rows]), moments=facts[rows].tobytes())
-        )
-    for n in range(TRACKS_A_BURST):
-        path, jpeg, described = people[random.integers(len(people))]
-        (path := path.copy())["time_s"] = start_s + 10 * n + np.arange(len(path))
-        update = TrackUpdate(None, "person", path, [Crop(1, start_s, 1.0, jpeg)])
-        track_id = store.tracks.save(recording_id, update, None)
-        store.tracks.describe(
-            track_id, OUTFIT.name, described * random.uniform(0.9, 1.1, described.shape[1])
-        )
-        store.stills.add(replace(still, track_id=track_id, actions=b"", moments=b""))
-
-
-def timed(title: str, act: Callable[[], object], repeats: int = 9) -> None:
-    times_ms = []
+def timed(act: Callable[[], object], repeats: int = 3) -> str:
+    times_s = []
     for _ in range(repeats):
         started = time.perf_counter()
         act()
-        times_ms.append(1000 * (time.perf_counter() - started))
-    print(f"| {title} | {median(times_ms):,.0f} ms | {max(times_ms):,.0f} ms |", flush=True)
+        times_s.append(time.perf_counter() - started)
+    return f"{median(times_s):.2f} s"
 
 
-def time_web(large: Path, footage: str) -> None:
-    command = [VEDETTE, "serve", "--json", "--port", "0", "--archive", large]
-    server = subprocess.Popen(command, stdout=subprocess.PIPE)
-    address, token = json.loads(server.stdout.readline())["url"].split("?token=")
+def command(archive: Path, name: str, options: dict, repeats: int = 1) -> str:
+    """Its time and peak memory."""
+    words = [value if key == "text" else f"--{key}={value}" for key, value in options.items()]
+    peaks_kb = []
 
-    def get(path: str) -> dict:
-        asked = urllib.request.Request(
-            f"{address}api/{path}", headers={"Authorization": f"Bearer {token}"}
-        )
-        return json.load(urllib.request.urlopen(asked))
+    def run() -> None:
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([VEDETTE, name, *words, "--archive", archive], **quiet)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, f"{name} failed"
+        peaks_kb.append(usage.ru_maxrss)
 
-    while get("status")["working"]:
-        time.sleep(1)
-    scan = subprocess.Popen(
-        [VEDETTE, "scan", footage, "--archive", large], stdout=subprocess.DEVNULL
-    )
-    try:
-        time.sleep(10)
-        month = f"start={(start := datetime(2024, 3, 1).timestamp())}&end={start + 30 * 86400}"
-        for title, path in {
-            "incidents": "incidents?verdict=none",
-            "incidents, filtered": "incidents?kind=fall&camera=camera+3&since=2024-03-05",
-            "timeline, a month": f"timeline?{month}",
-            "search": "search?text=someone+climbing+a+fence",
-            "people like a track": "people?like=5",
-        }.items():
-            timed(f"web, during a scan: {title}", lambda path=path: get(path))
-        assert scan.poll() is None, "the scan ended too soon; give it more footage"
-        print(
-            *(
-                line
-                for line in Path(f"/proc/{server.pid}/status").read_text().splitlines()
-                if "HWM" in line
-            )
-        )
-    finally:
-        for process in (scan, server):
+    return f"{timed(run, repeats)}, {max(peaks_kb) / 1024:,.0f} MB"
+
+
+@contextmanager
+def running(*words: object) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen([VEDETTE, *words], stdout=subprocess.PIPE) as process:
+        try:
+            yield process
+        finally:
             process.terminate()
-            process.wait()
+
+
+def ask_web(archive: Path, footage: Path | None, repeats: int) -> dict[str, str]:
+    with ExitStack() as stack:
+        server = stack.enter_context(running("serve", "--json", "--port=0", "--archive", archive))
+        address, token = json.loads(server.stdout.readline())["url"].split("?token=")
+
+        def get(name: str, options: dict) -> dict:
+            url, headers = f"{address}api/{name}?", {"Authorization": f"Bearer {token}"}
+            request = urllib.request.Request(url + urlencode(options), headers=headers)
+            return json.load(urllib.request.urlopen(request))
+
+        while get("status", {})["working"]:
+            time.sleep(1)
+        if footage:
+            scan = stack.enter_context(running("scan", footage, "--archive", archive))
+            time.sleep(10)
+        asked = QUESTIONS | {"a month's timeline": ("timeline", MONTH)}
+        times = {title: timed(partial(get, *each), repeats) for title, each in asked.items()}
+        assert not footage or scan.poll() is None, "the scan ended too soon; give it more footage"
+        peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]
+        return times | {"the server's memory": f"{int(peak_kb) / 1024:,.0f} MB"}
 
 
 def main() -> None:
-    small, large = (Path(name).absolute() for name in sys.argv[1:3])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("small", type=Path)
+    parser.add_argument("large", type=Path)
+    parser.add_argument("--moments", type=int, default=1_000_000)
+    parser.add_argument("--tracks", type=int, default=100_000)
+    parser.add_argument("--footage", type=Path, help="scan this while the web is timed")
+    parser.add_argument("--repeats", type=int, default=3, help="of which the median is given")
+    given = parser.parse_args()
+    large, repeats = given.large.absolute(), given.repeats
+    row = partial(print, "|", end=" |\n", flush=True)
+    print("| | web | Python | command |\n|---|---|---|---|")
     if not large.exists():
-        make(small, large)
-    print("| question | median | slowest |\n|---|---|---|")
-    timed("first ranking", lambda: vedette.incidents(archive=large, limit=60), 1)
-    timed("first index of people", lambda: vedette.refresh(archive=large), 1)
-    timed("Python: incidents", lambda: vedette.incidents(archive=large, limit=60), 3)
-    timed("Python: people like a track", lambda: vedette.people(5, archive=large))
-    for words in (
-        ["people", "--like", "5"],
-        ["incidents", "--limit", "60"],
-        ["search", "red jacket"],
-    ):
-        command = [VEDETTE, *words, "--archive", large]
-        timed(
-            f"command: {words[0]}",
-            lambda c=command: subprocess.run(c, capture_output=True, check=True),
-            3,
+        make(given.small, large, given.moments, search=True, tracks=given.tracks)
+        row(f"the first ranking | | | {command(large, 'incidents', {'limit': 60})}")
+        row(f"indexing people | | | {command(large, 'people', {'like': 5})}")
+    for title in ("a kind's first verdict", "a later verdict"):
+        (best,) = vedette.incidents(archive=large, kind="fight", verdict="none", limit=1)
+        vedette.judge(best.id, "rejected", archive=large)
+        row(f"re-ranking after {title} | | | {command(large, 'incidents', {'limit': 60})}")
+    # A command's peak memory counts that of this process, so they go before it has grown.
+    commands = {title: command(large, *each, repeats) for title, each in QUESTIONS.items()}
+    for title, on_web in ask_web(large, given.footage, repeats).items():
+        name, options = QUESTIONS.get(title, (None, {}))
+        in_python = name and timed(
+            partial(getattr(vedette, name), archive=large, **options), repeats
         )
-    (worst,) = vedette.incidents(archive=large, kind="fight", limit=1)
-    vedette.judge(worst.id, "rejected", archive=large)
-    timed("re-ranking after a verdict", lambda: vedette.incidents(archive=large, limit=60), 1)
-    time_web(large, sys.argv[3])
+        row(f"{title} | {on_web} | {in_python or ''} | {commands.get(title, '')}")
 
 
 if __name__ == "__main__":

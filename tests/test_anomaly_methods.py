@@ -7,14 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
+from vedette.learning.loop import weights_of
 from vedette.methods.anomaly import c3d, dictionary
 from vedette.methods.anomaly.autoencoder import FrameAutoencoder, irregularity
 from vedette.methods.anomaly.bags import make_bag, segment_bounds, segment_of_clips, unit_rows
-from vedette.methods.anomaly.context import REACH, ContextHead
+from vedette.methods.anomaly.context import ContextHead
+from vedette.methods.anomaly.heads import REACH, ContextSteps, mil_head, svm_head
 from vedette.methods.anomaly.mil import MilScorer, ranking_loss
 from vedette.methods.anomaly.svm import LinearSvm
 from vedette.methods.anomaly.tcnn import TubeCnn, pool_tube
 from vedette.methods.anomaly.unusual import Observed, Ordinary
+from vedette.methods.halves import widened
 from vedette.perception.steps import MAX_REACH_STEPS
 
 
@@ -93,6 +96,33 @@ def test_context_looks_a_bounded_way_and_takes_the_ends_for_idle(changed, idle):
     padded = head(torch.nn.functional.pad(steps, (0, 0, idle, idle)))
     assert torch.allclose(padded[idle : idle + 100], head(steps), atol=1e-5)
     assert not padded[:idle, 0].any()
+
+
+@pytest.mark.parametrize("active_share", [0.01, 0.1, 0.6, 1])
+@pytest.mark.parametrize(
+    ("build", "in_numpy"),
+    [
+        (lambda: ContextHead(6, 3, 2), ContextSteps),
+        (lambda: MilScorer(6), lambda weights: mil_head(weights, False)),
+        (lambda: MilScorer(6, release=True), lambda weights: mil_head(weights, True)),
+        (lambda: LinearSvm(6), svm_head),
+    ],
+)
+@torch.no_grad()
+def test_an_archives_heads_give_what_the_networks_give(build, in_numpy, active_share):
+    network, steps = build().eval(), torch.randn(403, 6)
+    for tensor in network.state_dict().values():
+        tensor += 0.05 * torch.randn_like(tensor)
+    is_active = torch.rand(len(steps)) < active_share
+    expected = network(steps * is_active[:, None])[is_active].numpy()
+    found = in_numpy(weights_of(network))(steps[is_active].numpy(), np.flatnonzero(is_active))
+    assert found.dtype == np.float32 and found == pytest.approx(expected, abs=1e-5)
+
+
+def test_every_finite_half_is_widened_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)]
+    assert widened(halves).tobytes() == halves.astype(np.float32).tobytes()
 
 
 def test_tube_pooling_takes_the_maximum_in_each_slices_box():

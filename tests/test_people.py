@@ -22,6 +22,14 @@ def test_tracks_cross_files_and_are_filtered_by_camera_and_time(site):
     assert all(entry.people for entry in vedette.coverage())
 
 
+def test_a_limit_lists_the_earliest_tracks(site, monkeypatch):
+    everyone = vedette.people()
+    monkeypatch.setattr("vedette.analysis.people.RECORDINGS_AT_ONCE", 1)
+    assert [track.start for track in everyone] == sorted(track.start for track in everyone)
+    for limit in (1, len(everyone) - 1):
+        assert vedette.people(limit=limit) == everyone[:limit]
+
+
 def test_candidates_are_never_someone_seen_together_and_say_what_they_match(site):
     first, *others = [track for track in vedette.people(camera="north") if track.start_s < 1]
     candidates = vedette.people(first.id)

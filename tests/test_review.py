@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from media import run, scene, write_video
 
 import vedette
+from vedette.analysis import search_index
 from vedette.analysis.overview import Overview
 from vedette.archive.store import DATABASE, open_archive
 from vedette.methods.teaching import fit_correction
@@ -39,6 +40,15 @@ def test_search_is_filtered_and_finds_more_like_a_hit_or_an_incident(site):
     assert vedette.search(like=hits[0]["id"])[0].camera in ("north", "south")
     assert vedette.search(like=vedette.incidents(kind="fall")[0].id)[0].camera == "ward"
     assert vedette.search("a man", since="2025-01-01") == []
+
+
+def test_search_finds_the_same_however_much_is_held_in_memory(site, monkeypatch):
+    monkeypatch.setattr(search_index, "SHARD_STILLS", 2)
+    indexes = [vedette.SearchIndex(), vedette.SearchIndex(max_bytes=1)]
+    for _ in range(2):
+        hits = vedette.search("a person")
+        assert hits and all(vedette.search("a person", index=each) == hits for each in indexes)
+        vedette.forget(camera=hits[0].camera)
 
 
 def scores(kind):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ from vedette.analysis.photos import person_in_photo
 from vedette.analysis.selection import Selection, check_limit
 from vedette.archive.store import Archive, PathLike, open_archive
 from vedette.archive.tracks import StoredTrack
+from vedette.batches import batches
 from vedette.errors import UsageError
 from vedette.methods.reid.calibration import Vectors, unit
 from vedette.perception.people.detector import Label
@@ -24,6 +26,8 @@ from vedette.video.origin import TimeSource
 Basis = Literal["same outfit", "any outfit"]
 CANDIDATES = 20
 MIN_COLOUR_LEVELS = 2.0
+RECORDINGS_AT_ONCE = 50
+SPILL_S = 60.0  # No path lies further than this outside its recording.
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,29 @@ def people(
             chosen = Selection(store, camera, since, until)
             if like is not None:
                 return _candidates(store, chosen, index, like, limit or CANDIDATES)
-            tracks = store.tracks.find("vehicle" if vehicles else "person")
-            recording_ids = [track.recording_id for track in tracks]
-            starts_s, ends_s = chosen.track_spans(tracks)
-            order = np.argsort(chosen.unix_times(recording_ids, starts_s), kind="stable")
-            wanted = order[chosen.holds(recording_ids, starts_s, ends_s)[order]][:limit]
-            return [describe_track(store, chosen, tracks[n]) for n in wanted]
+            tracks = _earliest(store, chosen, "vehicle" if vehicles else "person", limit)
+            return [describe_track(store, chosen, track) for track in tracks]
+
+
+def _earliest(
+    store: Archive, chosen: Selection, label: Label, limit: int | None
+) -> list[StoredTrack]:
+    """Recordings are gone through in order of time, until no other can hold an earlier track."""
+    near = list(chosen.recordings_within(SPILL_S))
+    ordered = sorted(zip(chosen.unix_times(near, 0).tolist(), near, strict=True))
+    since = max((first for first, _ in chosen.periods.values()), default=0)
+    found: dict[int, tuple[float, int, StoredTrack]] = {}
+    for batch in batches(ordered, RECORDINGS_AT_ONCE):
+        reached = batch[0][0] - SPILL_S
+        if limit and reached > since and sum(each[0] < reached for each in found.values()) >= limit:
+            break
+        tracks = store.tracks.find(label, store.tracks.ids_in([each for _, each in batch]))
+        recording_ids = [track.recording_id for track in tracks]
+        starts_s, ends_s = chosen.track_spans(tracks)
+        placed = zip(chosen.unix_times(recording_ids, starts_s).tolist(), tracks, strict=True)
+        for start, track in compress(placed, chosen.holds(recording_ids, starts_s, ends_s)):
+            found[track.id] = start, track.id, track
+    return [track for *_, track in sorted(found.values())[:limit]]
 
 
 def find_tracks(store: Archive, ids: Sequence[int]) -> list[StoredTrack]:
@@ -135,11 +156,11 @@ def _candidates(
         return []
     rows = np.flatnonzero(np.isin(index.ids, [track.id for track in own]))
     if own and len(rows) == len(own):
-        asked: Vectors = index.vectors[rows].astype(np.float32)
+        asked: Vectors = np.stack([index.vector(row) for row in rows.tolist()])
     else:
         means = np.stack([descriptor(pictures).mean(axis=0) for pictures in crops])
         asked = index.calibration(means, [track.camera for track in own] or [None])
-    likeness = index.vectors.astype(np.float32) @ unit(asked.mean(axis=0))
+    likeness = index.likeness(unit(asked.mean(axis=0)))
     others = [other for track in own for other in (track.id, *store.tracks.seen_with(track.id))]
     is_wanted = chosen.holds(index.recording_ids, index.starts_s, index.ends_s)
     rows = np.flatnonzero(is_wanted & ~np.isin(index.ids, others))

@@ -35,7 +35,7 @@ class Runs:
     def peaks(self, scores: NDArray[np.float32]) -> Rows:
         """The first row of each run that has its best score."""
         best = np.flatnonzero(scores[self.rows] == self.highest(scores).repeat(self.sizes))
-        return self.rows[best[np.searchsorted(best, self._firsts)]]
+        return np.asarray(self.rows[best[np.searchsorted(best, self._firsts)]])
 
     def as_lists(self) -> list[list[int]]:
         return [run.tolist() for run in np.split(self.rows, self.sizes.cumsum())[:-1]]

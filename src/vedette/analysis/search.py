@@ -1,6 +1,7 @@
 """Find footage by plain words, or by its likeness to something already found."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +14,7 @@ from vedette.analysis.kinds import kinds
 from vedette.analysis.periods import When
 from vedette.analysis.ranking import update_ranking
 from vedette.analysis.scorers import Scorers
-from vedette.analysis.search_index import SearchIndex
+from vedette.analysis.search_index import SearchIndex, Vector
 from vedette.analysis.selection import Selection, check_limit
 from vedette.analysis.stills import add_stills
 from vedette.archive.candidates import Wanted
@@ -39,8 +40,6 @@ COMMON_SHARE = 0.75
 NAMED_DEVIATIONS, MAX_NAMED = 10.0, 100
 # Results this close in one recording are one event.
 SAME_EVENT_S = 4.0
-
-Vector = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -89,11 +88,11 @@ def search(
             add_stills(store, on_progress)
             if _named_kinds(store, text):
                 update_ranking(store, Scorers(store, kinds(archive=archive)), None, on_progress)
-        (index := index or SearchIndex()).update(store)
+        (index := index or SearchIndex(max_bytes=0)).update(store)
         with store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
             look, action = _like(store, like) if like else query_vectors(text)
-            outlines, *likenesses = index.compare(look, action)
+            outlines, *likenesses = index.compare(store, look, action)
             scores = _fuse(*likenesses) + _named_boost(store, chosen, text, outlines)
             is_wanted = chosen.holds(
                 outlines["recording_id"], outlines["start_s"], outlines["end_s"]
@@ -114,10 +113,14 @@ def search(
 def query_vectors(text: str) -> tuple[Vector, Vector | None]:
     # The clip encoder reads only English.
     is_english = all(letter.isascii() for letter in text if letter.isalpha())
-    look = embed_words(text) - COMMON_SHARE * kept_vectors(NAME, embed_words, COMMON).mean(axis=0)
-    if not is_english:
-        return look, None
-    return look, embed_sentence(text) - COMMON_SHARE * embed_sentences(COMMON).mean(axis=0)
+    with ThreadPoolExecutor(1) as pool:  # The two networks load side by side.
+        action = pool.submit(_action_vector, text) if is_english else None
+        common = kept_vectors(NAME, embed_words, COMMON).mean(axis=0)
+        return embed_words(text) - COMMON_SHARE * common, action.result() if action else None
+
+
+def _action_vector(text: str) -> Vector:
+    return np.asarray(embed_sentence(text) - COMMON_SHARE * embed_sentences(COMMON).mean(axis=0))
 
 
 def find_still(store: Archive, hit_id: str) -> Still | None:

@@ -86,7 +86,8 @@ def _keep_features(store: Archive, kind: str) -> None:
             wanted = defaultdict(list)
             for block_id, row, candidate_id in batch:
                 wanted[block_id].append((row, candidate_id))
-            ids, peaks = [], []
+            ids: list[str] = []
+            peaks = []
             for block_id, block in store.moments.with_ids(list(wanted)):
                 rows, own_ids = zip(*wanted[block_id], strict=True)
                 ids += own_ids

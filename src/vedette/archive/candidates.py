@@ -5,9 +5,9 @@ import json
 import marshal
 import math
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -134,12 +134,17 @@ class CandidateStore(Table[Candidate]):
         )
 
     def outlines(self) -> dict[str, NDArray[np.float64]]:
-        """By camera: start, end, score and whether it is an alert, for all but the rejected."""
-        by_camera = defaultdict(list)
-        query = "SELECT camera, start, end, score, alert FROM candidates"
-        for camera, *row in self._db.execute(f"{query} WHERE verdict IS NOT 'rejected'"):
-            by_camera[camera].append(row)
-        return {camera: np.array(rows, float) for camera, rows in by_camera.items()}
+        """By camera, in order: start, end, score and alert, for all but the rejected."""
+        names = dict(self._db.execute("SELECT rowid, name FROM cameras"))
+        rows = self._db.execute(
+            "SELECT cameras.rowid, start, end, score, alert FROM candidates "
+            "CROSS JOIN cameras ON name = camera WHERE verdict IS NOT 'rejected'"
+        )
+        table = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 5)
+        table = table[np.lexsort((table[:, 1], table[:, 0]))]
+        cameras, firsts = np.unique(table[:, 0], return_index=True)
+        own = np.split(table[:, 1:], firsts)[1:]
+        return {names[int(camera)]: each for camera, each in zip(cameras, own, strict=True)}
 
     def without_features(self, kind: str) -> list[tuple[int, int, str]]:
         """The block, row and id of each, by block."""

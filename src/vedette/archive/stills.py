@@ -5,6 +5,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vedette.archive.rows import LISTED, Table
 from vedette.boxes import Box
 
@@ -70,10 +73,18 @@ class StillStore(Table[Still]):
         query = "SELECT count(*) FROM stills INDEXED BY stills_by_track WHERE id <= ?"
         return int(self._db.execute(query, [last_id]).fetchone()[0])
 
-    def vectors_after(self, last_id: int) -> Iterator[tuple[int, int, float, float, bytes, bytes]]:
+    def ids(self) -> NDArray[np.int64]:
+        """In order. The index is far smaller than the table."""
+        rows = self._db.execute("SELECT id FROM stills INDEXED BY stills_by_track")
+        return np.sort(np.fromiter((still_id for (still_id,) in rows), np.int64))
+
+    def vectors(
+        self, first_id: int, last_id: int
+    ) -> Iterator[tuple[int, int, float, float, bytes, bytes]]:
         """Id, recording, start, end, appearance and actions."""
         columns = "id, recording_id, start_s, end_s, appearance, actions"
-        return self._db.execute(f"SELECT {columns} FROM stills WHERE id > ? ORDER BY id", [last_id])
+        query = f"SELECT {columns} FROM stills WHERE id BETWEEN ? AND ? ORDER BY id"
+        return self._db.execute(query, (first_id, last_id))
 
     def with_ids(self, ids: Iterable[int]) -> list[Still]:
         return self._select(f"WHERE id IN {LISTED}", [json.dumps(list(ids))])

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import astuple, replace
+from dataclasses import astuple, fields, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ from vedette.zones import zones_from
 DATABASE = "vedette.sqlite"
 BUSY_TIMEOUT_S = 60
 CACHE_KB = 2000
+RECORDING_FIELDS = [field.name for field in fields(StoredRecording)]
 
 # Who is asking, where that is not simply the user who runs the program.
 ACTOR: ContextVar[str] = ContextVar("actor", default="")
@@ -196,21 +197,20 @@ class Archive:
 
     def recordings(self, camera: str | None = None, details: bool = True) -> list[StoredRecording]:
         """Without `details`, their spans of activity are left out, which is much quicker."""
-        rows = self._recording_rows("?1 IS NULL OR camera = ?1", camera)
-        return [_recording_from(row if details else row | {"active": "[]"}) for row in rows]
+        return self._recordings("?1 IS NULL OR camera = ?1", camera, details)
 
     def recording(self, recording_id: int) -> StoredRecording:
-        for row in self._recording_rows("id = ?", recording_id if abs(recording_id) < 2**63 else 0):
-            return _recording_from(row)
+        for record in self._recordings("id = ?", recording_id if abs(recording_id) < 2**63 else 0):
+            return record
         raise UsageError(f"there is no recording {recording_id}")
 
     def recording_at(self, path: Path) -> StoredRecording | None:
-        return next(map(_recording_from, self._recording_rows("path = ?", os.fsencode(path))), None)
+        return next(iter(self._recordings("path = ?", os.fsencode(path))), None)
 
-    def _recording_rows(self, where: str, value: object) -> list[dict[str, Any]]:
-        cursor = self._db.execute(f"SELECT * FROM recordings WHERE {where} ORDER BY id", [value])
-        names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor]
+    def _recordings(self, where: str, value: object, details: bool = True) -> list[StoredRecording]:
+        columns = (name if details or name != "active" else "'[]'" for name in RECORDING_FIELDS)
+        query = f"SELECT {', '.join(columns)} FROM recordings WHERE {where} ORDER BY id"
+        return [_recording_from(row) for row in self._db.execute(query, [value])]
 
     def save_recording(self, recording: StoredRecording) -> StoredRecording:
         """Add or update a recording, and return it with its id."""
@@ -239,12 +239,15 @@ class Archive:
             self._db.execute(f"DELETE FROM {table} WHERE recording_id = ?", [recording.id])
 
 
-def _recording_from(row: dict[str, Any]) -> StoredRecording:
-    decoded: dict[str, Any] = {
-        "path": Path(os.fsdecode(row["path"])),
-        "recorded_time": datetime.fromisoformat(row["recorded_time"]),
-        "active": tuple((start, end) for start, end in json.loads(row["active"])),
-        "gaps": tuple(Gap(*gap) for gap in json.loads(row["gaps"])),
-        "notes": tuple(json.loads(row["notes"])),
-    }
-    return StoredRecording(**(row | decoded))
+def _recording_from(values: tuple[Any, ...]) -> StoredRecording:
+    row = dict(zip(RECORDING_FIELDS, values, strict=True))
+    row["path"] = Path(os.fsdecode(row["path"]))
+    row["recorded_time"] = datetime.fromisoformat(row["recorded_time"])
+    row["active"] = tuple(map(tuple, _listed(row["active"])))
+    row["gaps"] = tuple(Gap(*gap) for gap in _listed(row["gaps"]))
+    row["notes"] = tuple(_listed(row["notes"]))
+    return StoredRecording(**row)
+
+
+def _listed(text: str) -> Any:
+    return () if text == "[]" else json.loads(text)  # Most are empty, and parsing is slow.

@@ -2,13 +2,15 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.archive.rows import LISTED
+from vedette.batches import batches
 from vedette.boxes import Box
 from vedette.perception.people.detector import Label
 from vedette.perception.people.tracks import (
@@ -106,6 +108,10 @@ class TrackStore:
         )
         return [StoredTrack(*row) for row in rows]
 
+    def ids_in(self, recording_ids: Sequence[int]) -> set[int]:
+        query = f"SELECT track_id FROM paths WHERE recording_id IN {LISTED}"
+        return {track_id for (track_id,) in self._db.execute(query, [json.dumps(recording_ids)])}
+
     def paths(
         self,
         recording_id: int | None = None,
@@ -175,10 +181,14 @@ class TrackStore:
             (descriptor, *packed, track_id),
         )
 
-    def mean_vectors(self, descriptor: str) -> Iterator[tuple[int, NDArray[np.float16]]]:
+    def mean_vectors(
+        self, descriptor: str, count: int
+    ) -> Iterator[tuple[Sequence[int], NDArray[np.float16]]]:
+        """That many at a time, with their tracks' ids."""
         query = "SELECT track_id, mean FROM descriptions WHERE descriptor = ?"
-        for track_id, mean in self._db.execute(query, [descriptor]):
-            yield track_id, np.frombuffer(mean, "<f2")
+        for batch in batches(self._db.execute(query, [descriptor]), count):
+            ids, means = zip(*batch, strict=True)
+            yield ids, np.frombuffer(b"".join(means), "<f2").reshape(len(ids), -1)
 
     def crop_vectors(self, track_id: int) -> NDArray[np.float32]:
         query = "SELECT length(mean) / 2, crops FROM descriptions WHERE track_id = ?"
