@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from repeated_archive import make
 
 import vedette
+from vedette.archive.store import open_archive
 
 MOMENTS, CLIPS_OF_EACH, LISTED = 1_000_000, 12, 60
 
@@ -37,7 +38,8 @@ def rescoring_row(clips: Path, scratch: Path) -> str:
     vedette.add_model(model, archive=large)
     vedette.incidents(archive=large, limit=LISTED)
     rescored = time.perf_counter()
-    assert any(each.model for each in vedette.incidents(archive=large, limit=10**4))
+    with open_archive(large) as store:
+        assert store.candidates.find(model=model.name), "the model found nothing"
     return (
         "| rescoring a million moments with a new model "
         f"| ranking them all: {ranked - started:.1f} s | {rescored - ranked:.1f} s |"

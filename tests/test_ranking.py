@@ -25,7 +25,7 @@ FILE_S = 300.3
 
 
 def add_file(start_s, camera="hall"):
-    random, count = np.random.default_rng(int(start_s)), 100
+    random, count = np.random.default_rng(int(start_s)), 70
     facts = np.zeros(count, FACTS)
     facts["start_s"] = np.sort(random.choice(300, count, replace=False)) - 0.875
     facts["end_s"] = facts["start_s"] + 2
@@ -87,10 +87,10 @@ def test_every_change_ends_as_if_ranked_afresh(archive, tmp_path, monkeypatch):
         assert ranked(archive) == before
         change()
         with monkeypatch.context() as patch:
-            patch.setattr(stale, "PART_MOMENTS", 250)
+            patch.setattr(stale, "PART_MOMENTS", 200)
             after = ranked(archive)
         assert after != before
-        afresh = shutil.copytree(archive, tmp_path / "afresh", dirs_exist_ok=True)
+        afresh = shutil.copytree(archive, tmp_path / f"afresh {changes.index(change)}")
         with open_archive(afresh) as store:
             store.candidates.clear("hall")
         expected = ranked(afresh)
