@@ -25,7 +25,7 @@ FILE_S = 300.3
 
 
 def add_file(start_s, camera="hall"):
-    random, count = np.random.default_rng(int(start_s)), 70
+    random, count = np.random.default_rng(int(start_s)), 100
     facts = np.zeros(count, FACTS)
     facts["start_s"] = np.sort(random.choice(300, count, replace=False)) - 0.875
     facts["end_s"] = facts["start_s"] + 2
@@ -76,7 +76,7 @@ def test_every_change_ends_as_if_ranked_afresh(archive, tmp_path, monkeypatch):
         lambda: vedette.add_model(model_file(site, ["fight", "theft"], 1)),
         judge,
         lambda: vedette.add_model(model_file(site, ["fight", "arson"], 2)),
-        lambda: add_file(7 * FILE_S),
+        lambda: add_file(7 * FILE_S),  # Enough growth for `unusual` to learn again.
         lambda: vedette.mark(2, 10, 40, "odd"),
         lambda: (archive / "kinds.toml").write_text("[fall]\nthreshold = 0.2"),
         lambda: vedette.set_camera("hall", clock_error_s=5),
@@ -87,7 +87,7 @@ def test_every_change_ends_as_if_ranked_afresh(archive, tmp_path, monkeypatch):
         assert ranked(archive) == before
         change()
         with monkeypatch.context() as patch:
-            patch.setattr(stale, "PART_MOMENTS", 200)
+            patch.setattr(stale, "PART_MOMENTS", 250)
             after = ranked(archive)
         assert after != before
         afresh = shutil.copytree(archive, tmp_path / f"afresh {changes.index(change)}")
@@ -119,6 +119,14 @@ def test_files_with_a_break_between_them_are_ranked_as_if_each_were_alone(tmp_pa
         for recording in (8, 10)
     )
     assert len(among) > 1 and np.array(among) == pytest.approx(np.array(alone), abs=2e-4)
+
+
+def test_a_file_lists_the_incidents_that_reach_into_it():
+    everything = vedette.incidents(threshold=1e-6)
+    file = next(each.files[1] for each in everything if len(each.files) > 1)
+    found = vedette.incidents(files=[file], threshold=1e-6)
+    assert found == [each for each in everything if file in each.files]
+    assert any(each.file != file for each in found) and vedette.incidents(files=[]) == []
 
 
 @pytest.mark.parametrize("damage", ["missing", "shape", "classes"])

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
@@ -88,11 +88,11 @@ def incidents(
         near = None if chosen.is_everything else chosen.recordings_within(MARGIN_S)
         update_ranking(store, scorers, near, on_progress)
         with store.transaction(write=False):
-            found = store.candidates.best(wanted, None if files is not None else limit)
             if files is not None:
-                paths = {Path(path).absolute() for path in files}
-                found = [each for each in found if not paths.isdisjoint(_files(chosen, each))]
-            return [describe_incident(store, chosen, each) for each in found[:limit]]
+                records = (store.recording_at(Path(path).absolute()) for path in files)
+                wanted = replace(wanted, recording_ids=[each.id for each in records if each])
+            found = store.candidates.best(wanted, limit)
+            return [describe_incident(store, chosen, each) for each in found]
 
 
 def wanted_of(

@@ -63,6 +63,7 @@ class Wanted:
     include_weak: bool = False
     verdict: str | None = None
     from_score: float = math.inf  # What reaches this is wanted though it is no alert.
+    recording_ids: Sequence[int] | None = None  # It must touch one of these.
 
 
 class CandidateStore(Table[Candidate]):
@@ -206,4 +207,8 @@ def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
     if wanted.verdict:
         parts.append("coalesce(verdict, 'none') = ?")
         values.append(wanted.verdict)
+    if wanted.recording_ids is not None:
+        later = f"SELECT 1 FROM json_each(later_recording_ids) WHERE value IN {LISTED}"
+        parts.append(f"(recording_id IN {LISTED} OR EXISTS ({later}))")
+        values += [json.dumps(wanted.recording_ids)] * 2
     return " AND ".join(parts), values

@@ -32,7 +32,6 @@ from vedette.zones import zones_from
 
 DATABASE = "vedette.sqlite"
 BUSY_TIMEOUT_S = 60
-CACHE_KB = 2000
 RECORDING_FIELDS = [field.name for field in fields(StoredRecording)]
 
 # Who is asking, where that is not simply the user who runs the program.
@@ -67,7 +66,6 @@ def open_archive(folder: PathLike | None, create: bool = False) -> Iterator["Arc
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA temp_store = MEMORY")
-        connection.execute(f"PRAGMA cache_size = -{CACHE_KB}")
         yield Archive(path, connection)
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
