@@ -1,7 +1,7 @@
 """Time questions to a large archive, and print them as a Markdown table.
 
 Unless it exists, the large archive is made first from the small one, which must hold people. That
-takes 2.3 GB for each million moments, and 1.3 GB for each 100,000 tracks. Memory is read on Linux.
+takes about 3.5 GB for a million moments with 100,000 tracks. Memory is read on Linux.
 """
 
 import argparse
@@ -51,8 +51,10 @@ def command(archive: Path, name: str, options: dict, repeats: int = 1) -> str:
     peaks_kb = []
 
     def run() -> None:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen([VEDETTE, name, *words, "--archive", archive], **quiet)
+
+        process = subprocess.Popen(
+            [VEDETTE, name, *words, "--archive", archive], stdout=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, f"{name} failed"
         peaks_kb.append(usage.ru_maxrss)

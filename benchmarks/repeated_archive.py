@@ -75,7 +75,9 @@ class Samples:
         for n in range(self._tracks_a_burst):
             path, jpeg, crops = self._people[self._random.integers(len(self._people))]
             (path := path.copy())["time_s"] = start_s + 10 * n + np.arange(len(path))
-            update = TrackUpdate(None, "person", path, [Crop(1, start_s, 1.0, jpeg)])
+            update = TrackUpdate(
+                None, "person", path, [Crop(1, path["time_s"][0].item(), 1.0, jpeg)]
+            )
             track_id = store.tracks.save(recording_id, update, None)
             noise = self._random.uniform(0.9, 1.1, crops.shape[1])
             store.tracks.describe(track_id, OUTFIT.name, crops * noise)
