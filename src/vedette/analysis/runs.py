@@ -35,14 +35,14 @@ class Runs:
     def peaks(self, scores: NDArray[np.float32]) -> Rows:
         """The first row of each run that has its best score."""
         best = np.flatnonzero(scores[self.rows] == self.highest(scores).repeat(self.sizes))
-        return np.asarray(self.rows[best[np.searchsorted(best, self._firsts)]])
+        return self.rows[best[np.searchsorted(best, self._firsts)]]
 
     def as_lists(self) -> list[list[int]]:
         return [run.tolist() for run in np.split(self.rows, self.sizes.cumsum())[:-1]]
 
     @property
     def _firsts(self) -> Rows:
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
 
 def find_alerts(

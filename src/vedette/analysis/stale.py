@@ -39,8 +39,9 @@ def stale_parts(store: Archive, scorers: Scorers, only: Container[int] | None) -
         with suppress(OSError):
             if note.read_bytes() == state.encode():
                 return []
-        parts = list(_Plan(store, scorers.kinds, settings, only).parts())
-    if not parts and only is None:
+        plan = _Plan(store, scorers.kinds, settings, only)
+        parts = list(plan.parts())
+    if not plan.is_any_stale:
         note.write_text(state)
     return parts
 
@@ -56,6 +57,7 @@ class _Plan:
         self._store, self._kinds, self._settings, self._only = store, kinds, settings, only
         self._stored, self._contents = store.candidates.versions(), store.moments.summaries()
         self._unnamed = {m.name: store.actions.waiting(d) for d, m in action_models(store).items()}
+        self.is_any_stale = False  # In `only` or not.
 
     def parts(self) -> Iterator[Part]:
         for timeline in timelines(self._store):
@@ -72,6 +74,7 @@ class _Plan:
         def job(n: int) -> tuple[int, list[bool]] | None:
             """Neighbours with the same job are one part."""
             stored = self._stored.get(records[n].id, "").split()
+            self.is_any_stale |= stored != versions[n]
             if stored == versions[n] or not (self._only is None or records[n].id in self._only):
                 return None
             return part_numbers[n], [word in stored for word in versions[n]]
