@@ -3,16 +3,17 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
 
 from vedette.analysis.kinds import kinds
 from vedette.analysis.periods import When
-from vedette.analysis.ranking import MARGIN_S, update_ranking
+from vedette.analysis.ranking import update_ranking
 from vedette.analysis.scorers import Scorers
 from vedette.analysis.selection import Selection, check_limit
+from vedette.analysis.timelines import MARGIN_S
 from vedette.archive.candidates import Candidate, Wanted
 from vedette.archive.notes import Verdict
 from vedette.archive.store import Archive, PathLike, open_archive
@@ -84,13 +85,14 @@ def incidents(
             store.candidates.use_scratch_tables()
         scorers, chosen = Scorers(store, known, threshold), Selection(store, camera, since, until)
         wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
-        update_ranking(store, scorers, chosen.recordings_within(MARGIN_S), on_progress)
+        near = None if chosen.is_everything else chosen.recordings_within(MARGIN_S)
+        update_ranking(store, scorers, near, on_progress)
         with store.transaction(write=False):
-            found = store.candidates.best(wanted, None if files is not None else limit)
             if files is not None:
-                paths = {Path(path).absolute() for path in files}
-                found = [each for each in found if not paths.isdisjoint(_files(chosen, each))]
-            return [describe_incident(store, chosen, each) for each in found[:limit]]
+                records = (store.recording_at(Path(path).absolute()) for path in files)
+                wanted = replace(wanted, recording_ids=[each.id for each in records if each])
+            found = store.candidates.best(wanted, limit)
+            return [describe_incident(store, chosen, each) for each in found]
 
 
 def wanted_of(
