@@ -41,8 +41,8 @@ def rescoring_row(clips: Path, scratch: Path) -> str:
     with open_archive(large) as store:
         assert store.candidates.find(model=model.name), "the model found nothing"
     return (
-        "| rescoring a million moments with a new model "
-        f"| ranking them all: {ranked - started:.1f} s | {rescored - ranked:.1f} s |"
+        "| rescoring a million moments with a new model | the first ranking "
+        f"| {ranked - started:.1f} s | **{rescored - ranked:.1f} s** | | | 10 s |"
     )
 
 

@@ -74,7 +74,7 @@ def figures(baseline: Timing, own: Timing) -> tuple[str, ...]:
 
 def goals(footage: Footage) -> None:
     day, busy = footage.day(10, 12), footage.day(100, 1)
-    header("job", "baseline", "it takes", "the scan", "speed-up", "peak memory", "goal")
+    header("job", "baseline", "it takes", "vedette", "speed-up", "peak memory", "goal")
     decoding, spans = decode(day), footage.active_spans(day)
     row("typical day, `--no-people`", "ffmpeg", *figures(decoding, scan(day, False, spans)), "3x")
     row("typical day", "ffmpeg", *figures(decoding, scan(day, True, spans)), "2x")
@@ -98,7 +98,7 @@ def large_inputs(footage: Footage) -> None:
         "10,000 ten-second files, 360p": footage.short_files(),
         "a crowd, 40 s, with people": footage.crowd(),
     }
-    header("footage", "ffmpeg", "the scan", "speed-up", "peak memory")
+    header("footage", "ffmpeg", "vedette", "speed-up", "peak memory")
     for name, path in inputs.items():
         row(name, *figures(decode(path), scan(path, "with people" in name)))
 
@@ -113,7 +113,13 @@ def main() -> None:
     with TemporaryDirectory() as folder:  # Fetch and convert the models before any timing.
         ffmpeg("-i", footage.day(100, 1), "-t", 3, "-c", "copy", clip := Path(folder, "clip.mp4"))
         scan(clip, people=True)
-    (large_inputs if arguments.large else goals)(footage)
+    if arguments.large:
+        large_inputs(footage)
+    else:
+        goals(footage)
+        subprocess.run(
+            [sys.executable, HERE / "rescoring.py", arguments.data / "fights"], check=True
+        )
 
 
 if __name__ == "__main__":

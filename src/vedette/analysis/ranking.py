@@ -1,6 +1,5 @@
 """Keep the archive's list of candidates in step with its moments, kinds, models and verdicts."""
 
-import os
 from collections import deque
 from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,10 +17,11 @@ from vedette.analysis.teaching import apply_teaching, verdict_on
 from vedette.analysis.timelines import Columns, score_timeline, within_zones
 from vedette.archive.candidates import Candidate
 from vedette.archive.store import Archive, open_archive
+from vedette.machine import cores
 from vedette.progress import OnProgress, Progress, no_progress
 
 # With more, they would wait for the one that stores what they find.
-WORKERS = min(os.cpu_count() or 1, 8)
+WORKERS = min(cores(), 8)
 
 
 def update_ranking(

@@ -20,9 +20,8 @@ SCAN_SHOWS_CANDIDATES = 3
 
 
 def scan(arguments: Namespace) -> int:
-    api.kinds(
-        archive=arguments.archive, kinds_file=arguments.kinds_file
-    )  # Fail before the long part.
+    # Fail before the long part.
+    api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
     if not arguments.paths and not arguments.model:
         raise api.UsageError("give the files or folders to scan")
     for model in arguments.model:
@@ -67,13 +66,15 @@ def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None
         api.incidents, archive=arguments.archive, kinds_file=arguments.kinds_file, files=files
     )
     with progress_bar() as show:
-        found = ranked(on_progress=show)
+        found = ranked(limit=SCAN_SHOWS_INCIDENTS + 1, on_progress=show)
         best = found or ranked(include_weak=True, limit=SCAN_SHOWS_CANDIDATES)
-    print(f"{count(len(found), 'incident')} in what was read." + " The closest:" * (best != found))
+    has_more = len(found) > SCAN_SHOWS_INCIDENTS
+    amount = "More than " * has_more + count(min(len(found), SCAN_SHOWS_INCIDENTS), "incident")
+    print(f"{amount} in what was read." + " The closest:" * (best != found))
     if best:
         print_incidents(best[:SCAN_SHOWS_INCIDENTS])
-    if len(found) > SCAN_SHOWS_INCIDENTS:
-        print(f"`vedette incidents` lists the other {len(found) - SCAN_SHOWS_INCIDENTS:,}.")
+    if has_more:
+        print("`vedette incidents` lists them all.")
     _mention_silent_kinds(arguments)
 
 
