@@ -17,7 +17,7 @@ from vedette.learning.actions.training import train_actions
 from vedette.learning.folders import LabelledVideo
 from vedette.learning.metrics import share_interval
 from vedette.learning.model_file import save_model
-from vedette.learning.report import start_report
+from vedette.learning.report import require_plots, start_report
 from vedette.learning.run import Run
 from vedette.learning.splits import part_of, train_and_test
 from vedette.methods.actions.linear import Array
@@ -58,6 +58,7 @@ def evaluate_actions(
     on_progress: OnProgress = no_progress,
 ) -> ActionEvaluation:
     """Give `model`, or a `method` to train for each of `seeds`; with neither, the default one."""
+    require_plots(out)
     method = method or (None if model else "fused")
     all_seeds = seeds_to_run(model, method, seed, seeds, settings)
     videos, official = read_action_data(Path(data), split)

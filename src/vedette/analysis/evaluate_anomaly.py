@@ -15,6 +15,7 @@ from vedette.learning.anomaly.data import AnomalyData, read_anomaly_data, with_n
 from vedette.learning.anomaly.unusual import predict_unusual
 from vedette.learning.folders import NORMAL, LabelledVideo
 from vedette.learning.model_file import read_info
+from vedette.learning.report import require_plots
 from vedette.learning.run import Run
 from vedette.perception.encoder import EXTRACTOR
 from vedette.progress import OnProgress, no_progress
@@ -62,6 +63,7 @@ def evaluate_anomaly(
 
     Predictions and plots are saved in the folder `out`, if it is given.
     """
+    require_plots(out)
     c3d = Path(weights) if weights else None
     is_untrained = method == "unusual" and not model
     all_seeds = seeds_to_run(model, None if is_untrained else method, seed, seeds, settings)

@@ -16,7 +16,7 @@ from vedette.learning.online.features import FILES, edges_of
 from vedette.learning.online.metrics import delays_s, precisions_by_class
 from vedette.learning.online.options import DEFAULT
 from vedette.learning.online.stream import OnlineStream
-from vedette.learning.report import start_report
+from vedette.learning.report import require_plots, start_report
 from vedette.learning.run import Run
 from vedette.learning.splits import part_of, train_and_test
 from vedette.progress import OnProgress, no_progress
@@ -71,6 +71,7 @@ def evaluate_online(
     on_progress: OnProgress = no_progress,
 ) -> OnlineEvaluation:
     """Give `model`, or a `method` to train for each of `seeds`; with neither, the default one."""
+    require_plots(out)
     method = method or (None if model else DEFAULT)
     all_seeds, labelled = (
         seeds_to_run(model, method, seed, seeds, settings),

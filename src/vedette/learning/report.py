@@ -2,9 +2,18 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
+from vedette.errors import UsageError
+
 PLOTS = ("confusion.png", "roc.png", "scores.png", "stages.png")
+
+
+def require_plots(out: object) -> None:
+    """Called before the work, so that none is lost for want of the extra."""
+    if out and not find_spec("matplotlib"):
+        raise UsageError("saving an evaluation needs Matplotlib: pip install 'vedette[plots]'")
 
 
 def start_report(folder: Path, predictions: Iterable[Mapping[str, object]]) -> Path:
