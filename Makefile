@@ -22,7 +22,8 @@ endif
 
 test: .venv/installed-dev
 	PATH="$$PATH:/usr/sbin:$$PWD/.venv/mediamtx/bin" \
-		PYTHONUTF8=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 25
+		PYTHONUTF8=1 OMP_NUM_THREADS=1 VEDETTE_DEVICE=cpu \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 25
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -36,7 +37,7 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing vedette into .venv; the first time, this takes a few minutes."
-	@$(PIP) --editable .
+	@$(PIP) --editable '.[plots]'
 	@touch $@
 
 .venv/installed-dev: .venv/installed

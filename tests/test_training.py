@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from vedette.learning import loop
 from vedette.learning.features import ScanFeatures
 from vedette.learning.folders import LabelledVideo
 from vedette.learning.model_file import read_header, write_tensors
+from vedette.learning.run import Run
 from vedette.methods.anomaly.c3d import C3D
 from vedette.perception.steps import steps_of
 from vedette.progress import no_progress
@@ -127,6 +129,26 @@ def test_a_stopped_run_resumes_to_the_same_model(features, tmp_path, monkeypatch
     other = train("other", seed=4)
     assert not np.array_equal(other["2/embed.weight"], whole["2/embed.weight"])
     assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_a_fused_optimiser_resumes_with_channels_last(tmp_path):
+    def train(steps, checkpoint):
+        torch.manual_seed(0)
+        conv = torch.nn.Conv2d(3, 4, 3).to(memory_format=torch.channels_last)
+        optimiser = torch.optim.SGD(conv.parameters(), 0.1, momentum=0.9, fused=True)
+        part = Run(checkpoint=tmp_path / checkpoint).part("flow")
+        loop.fit(conv, optimiser, lambda _: conv(torch.randn(3, 5, 5)).square().mean(), steps, part)
+        return conv.weight
+
+    train(2, "stopped")
+    assert torch.equal(train(4, "stopped"), train(4, "whole"))
+
+
+def test_an_evaluation_that_could_not_be_saved_does_not_start(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    for evaluate in (vedette.evaluate_anomaly, vedette.evaluate_actions, vedette.evaluate_online):
+        with pytest.raises(vedette.UsageError, match=r"vedette\[plots\]"):
+            evaluate(tmp_path, out=tmp_path)
 
 
 def test_a_model_rescores_an_archive_without_its_footage(videos, giant_model, tmp_path):
@@ -271,7 +293,9 @@ def test_wrong_calls_lose_nothing(videos, tmp_path):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_training_on_a_gpu(features):
-    assert loop.best_device().type == "cuda"
+def test_training_on_a_gpu(features, videos, monkeypatch):
+    monkeypatch.setenv("VEDETTE_DEVICE", "cuda")
+    tiny = {"frames": 4, "width": 0.03, "steps": 40, "batch": 4}
+    assert vedette.evaluate_anomaly(videos, method="autoencoder", settings=tiny).auc > 0.75
     assert vedette.evaluate_anomaly(features, method="mil", settings={"steps": 100}).auc > 0.95
     assert torch.cuda.max_memory_allocated() > 0

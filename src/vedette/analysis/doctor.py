@@ -11,14 +11,13 @@ from pathlib import Path
 from vedette.analysis.coverage import coverage_of
 from vedette.analysis.kinds import kinds
 from vedette.analysis.models import models
+from vedette.analysis.offline import SCANNING_MODELS
 from vedette.analysis.watch_status import watch_status
 from vedette.archive.store import DATABASE, PathLike, archive_folder, open_archive
 from vedette.errors import VedetteError
-from vedette.perception.appearance import SIGLIP
-from vedette.perception.encoder import XCLIP
+from vedette.perception.device import chosen_device
 from vedette.perception.models import cache_folder
-from vedette.perception.people.detector import DETR
-from vedette.perception.runtime import best_precision, processor
+from vedette.perception.runtime import best_precision, cores, processor
 
 MIN_FREE_GB = 2
 
@@ -35,15 +34,8 @@ def doctor(*, archive: PathLike | None = None) -> list[Finding]:
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("vedette", "openvino", "av", "torch")
     )
-    found = [
-        Finding("versions", True, packages),
-        Finding(
-            "networks",
-            True,
-            f"OpenVINO in {best_precision()}, on {os.cpu_count()} cores of {processor()}",
-        ),
-    ]
-    for model in (XCLIP, SIGLIP, DETR):
+    found = [Finding("versions", True, packages), _networks()]
+    for model in SCANNING_MODELS:
         if model.is_at_hand():
             found.append(Finding(model.hub_name, True, "on this machine"))
         elif os.environ.get("VEDETTE_MODELS"):
@@ -60,6 +52,17 @@ def doctor(*, archive: PathLike | None = None) -> list[Finding]:
     except VedetteError as error:
         found.append(Finding("archive", False, str(error)))
     return found
+
+
+def _networks() -> Finding:
+    try:
+        kind, note = chosen_device()
+    except VedetteError as error:
+        return Finding("networks", False, str(error))
+    if kind == "cuda":
+        return Finding("networks", True, f"PyTorch in half precision, on {note}")
+    path = f"OpenVINO in {best_precision()}, on {cores()} cores of {processor()}"
+    return Finding("networks", True, f"{path}; {note}")
 
 
 def _room(about: str, folder: Path) -> Finding:

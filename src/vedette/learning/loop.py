@@ -3,7 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from vedette.errors import UsageError, VedetteError
 from vedette.learning.model_file import Tensors, read_header, write_tensors
 from vedette.learning.run import Run
+from vedette.perception.device import USE_THE_CPU, chosen_device
 from vedette.progress import Progress
 
 VALIDATIONS = 20
@@ -27,7 +28,14 @@ MAX_STAGED_PARAMETERS = 5_000_000
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device(chosen_device().kind)
+
+
+def half_precision() -> AbstractContextManager[object]:
+    """For networks on pixels. bfloat16 has float32's range, so the loss needs no scaling."""
+    if best_device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", torch.bfloat16)
+    return nullcontext()
 
 
 def steady(done: float) -> float:
@@ -79,10 +87,12 @@ def fit(
             group["lr"] = rate * schedule((step - 1) / steps)
         network.train()
         optimiser.zero_grad()
-        loss = batch_loss(random)
+        try:
+            (loss := batch_loss(random)).backward()
+        except torch.OutOfMemoryError as error:
+            raise VedetteError(f"the GPU is full; use a smaller batch.\n{USE_THE_CPU}") from error
         if not loss.isfinite():
             raise VedetteError(f"training diverged at step {step}; lower learning_rate")
-        loss.backward()
         if max_gradient:
             nn.utils.clip_grad_norm_(network.parameters(), max_gradient)
         optimiser.step()
@@ -136,6 +146,9 @@ def _resume(network: nn.Module, optimiser: torch.optim.Optimizer, run: Run) -> t
     network.load_state_dict(as_torch(groups["now"]))
     state = {index: as_torch(tensors) for index, tensors in numbered("optimiser").items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    # A fused optimiser takes its state to lie in memory as the parameter does, and does not check.
+    for parameter, own in optimiser.state.items():
+        own |= {name: torch.empty_like(parameter).copy_(t) for name, t in own.items() if t.ndim > 1}
     run.on_progress(Progress(f"Resuming from step {step}"))
     return step, History(best_step, validation, groups.get("best", {}), numbered("stage"))
 

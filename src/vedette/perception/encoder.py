@@ -64,7 +64,7 @@ def _load(precision: Precision) -> Network:
     name = f"{EXTRACTOR}-{precision}"
     if precision == "int8":
         name += "-" + hashlib.sha256(RANGES_FILE.read_bytes()).hexdigest()[:8]
-    return Network(name, partial(_build, precision))
+    return Network(name, partial(_build, precision), cpu_only=precision == "int8")
 
 
 def _build(precision: Precision) -> tuple[Any, list[NDArray[Any]]]:

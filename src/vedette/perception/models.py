@@ -9,6 +9,9 @@ from platformdirs import user_cache_path
 
 from vedette.errors import UsageError, VedetteError
 
+# The original ImageNet weights, which fine-tune far more readily than timm's own.
+TRAINING_RESNETS = {"resnet50": "resnet50.tv_in1k", "resnet18": "resnet18.tv_in1k"}
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("VEDETTE_CACHE") or user_cache_path("vedette"))
@@ -59,8 +62,13 @@ class Pretrained:
             raise VedetteError(
                 f"cannot download {self.hub_name}: {error}\n"
                 f"Without a network, copy {', '.join(self.files)} to FOLDER/{self.hub_name} "
-                "and set VEDETTE_MODELS to FOLDER."
+                "and set VEDETTE_MODELS to FOLDER. On a connected machine, "
+                "`vedette doctor --fetch FOLDER` gathers all of vedette's own models."
             ) from error
+
+
+def timm_model(name: str) -> Pretrained:
+    return Pretrained(f"timm/{name}", ("model.safetensors",))
 
 
 def choose_model(name: str | None, default: Pretrained) -> Pretrained:

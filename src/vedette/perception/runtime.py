@@ -1,4 +1,4 @@
-"""Run networks on OpenVINO. A network is converted once, and kept in the user's cache."""
+"""Run networks. For a CPU, each is converted to OpenVINO once, and kept in the user's cache."""
 
 import os
 import platform
@@ -9,13 +9,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from vedette.perception.device import chosen_device
 from vedette.perception.models import cache_folder
+
+if TYPE_CHECKING:
+    from vedette.perception.batched import BatchedNetwork
 
 # OpenVINO reports usage as it is imported, unless this package of its own is missing.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -36,8 +40,13 @@ URGENT = threading.Event()
 
 
 def best_precision() -> Precision:
-    """OpenVINO runs int8 networks in float on Arm, where they would only lose accuracy."""
-    return "int8" if platform.machine().lower() in ("x86_64", "amd64") else "float"
+    """int8 is for x86. On Arm or a GPU it would only lose accuracy."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return "int8" if is_x86 and chosen_device().kind == "cpu" else "float"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def processor() -> str:
@@ -45,14 +54,44 @@ def processor() -> str:
 
 
 class Network:
-    """A compiled network with one output. `name` must change whenever `build`'s result does.
+    """A network with one output. `name` must change whenever `build`'s result does.
 
-    One that is not to `keep` leaves nothing in the cache.
+    One that is not to `keep` leaves nothing in the cache. It runs on the GPU if there is one,
+    unless it is `cpu_only`, or of `variable_length` as the light ones for words and scores are.
     """
 
     def __init__(
-        self, name: str, build: Build, variable_length: bool = False, keep: bool = True
+        self,
+        name: str,
+        build: Build,
+        variable_length: bool = False,
+        keep: bool = True,
+        cpu_only: bool = False,
     ) -> None:
+        self._engine: CompiledNetwork | BatchedNetwork
+        if cpu_only or variable_length or chosen_device().kind == "cpu":
+            self._engine = CompiledNetwork(name, build, variable_length, keep)
+        else:
+            from vedette.perception import batched
+
+            self._engine = batched.BatchedNetwork(name, build, "cuda")
+
+    def submit(self, *inputs: Array) -> Future[Array]:
+        """Start on one input, beside whatever the caller does next."""
+        return self._engine.submit(*inputs)
+
+    def run(self, *inputs: Array) -> Array:
+        return self._engine.run(*inputs)
+
+    def warm_up(self) -> None:
+        """The first run takes longest."""
+        self._engine.warm_up()
+
+
+class CompiledNetwork:
+    """On OpenVINO, with a worker for each core."""
+
+    def __init__(self, name: str, build: Build, variable_length: bool, keep: bool) -> None:
         self._scratch = None if keep else TemporaryDirectory()
         root = Path(self._scratch.name) if self._scratch else cache_folder() / "networks"
         folder = root / f"{name}-openvino{openvino.__version__[:6]}"
@@ -60,8 +99,7 @@ class Network:
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
                 _convert(build, folder, variable_length)
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        streams = 1 if variable_length else min(cores, MAX_STREAMS)
+        streams = 1 if variable_length else min(cores(), MAX_STREAMS)
         settings = {
             "NUM_STREAMS": streams,
             "ENABLE_CPU_PINNING": False,
@@ -78,11 +116,9 @@ class Network:
         )
 
     def submit(self, *inputs: Array) -> Future[Array]:
-        """Start on one input, beside whatever the caller does next."""
         return self._workers.submit(self.run, *inputs)
 
     def warm_up(self) -> None:
-        """The first run takes longest."""
         inputs = self._compiled.result().inputs
         self.submit(
             *(np.zeros(each.shape, each.element_type.to_dtype()) for each in inputs)

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 from vedette.errors import UsageError
 from vedette.learning.actions.inputs import StoredInput
 from vedette.learning.actions.options import BN_INCEPTION
-from vedette.learning.loop import as_torch, best_device, fit, read_tensors, weights_of
+from vedette.learning.loop import (
+    as_torch,
+    best_device,
+    fit,
+    half_precision,
+    read_tensors,
+    weights_of,
+)
 from vedette.learning.model_file import Settings, Tensors
 from vedette.learning.run import Run
 from vedette.methods.actions.bn_inception import BNInception
@@ -88,7 +95,8 @@ def train_stream(
     def batch_loss(random: np.random.Generator) -> torch.Tensor:
         rows = random.choice(len(inputs), min(settings["batch"], len(inputs)), replace=False)
         videos = torch.stack([sample(inputs[row], random) for row in rows])
-        return torch.as_tensor(network.loss(videos, torch.from_numpy(labels[rows]).to(device)))
+        with half_precision():
+            return torch.as_tensor(network.loss(videos, torch.from_numpy(labels[rows]).to(device)))
 
     with quick_on_small_maps(network):
         fit(

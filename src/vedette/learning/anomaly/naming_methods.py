@@ -20,7 +20,7 @@ from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor, cached, reading
 from vedette.learning.folders import LabelledVideo
-from vedette.learning.loop import History, best_device, fit, weights_of
+from vedette.learning.loop import History, best_device, fit, half_precision, weights_of
 from vedette.learning.model_file import ModelInfo, Tensors
 from vedette.learning.settings import MAX_STEPS, Number, Options
 from vedette.methods.anomaly import c3d
@@ -95,11 +95,11 @@ class Tcnn(Method):
 
         def batch_loss(random: np.random.Generator) -> Tensor:
             chosen = [videos[n] for n in random.integers(len(videos), size=int(settings["batch"]))]
-            logits = [
-                model.name_video([as_batch(kept["clips"])]) for kept in read(chosen, no_progress)
-            ]
+            clips = (as_batch(kept["clips"]) for kept in read(chosen, no_progress))
+            with half_precision():
+                logits = torch.stack([model.name_video([each]) for each in clips])
             labels = torch.tensor([training.classes.index(video.label) for video in chosen])
-            return nn.functional.cross_entropy(torch.stack(logits), labels.to(best_device()))
+            return nn.functional.cross_entropy(logits.float(), labels.to(best_device()))
 
         rate = settings["learning_rate"]
         first, *others = model.parameters()

@@ -14,7 +14,7 @@ from vedette.learning.anomaly.method import Method, Training
 from vedette.learning.anomaly.prediction import Prediction
 from vedette.learning.features import Extractor, reading
 from vedette.learning.folders import LabelledVideo
-from vedette.learning.loop import History, best_device, fit, weights_of
+from vedette.learning.loop import History, best_device, fit, half_precision, weights_of
 from vedette.learning.model_file import ModelInfo
 from vedette.learning.settings import MAX_STEPS, Number, Options
 from vedette.methods.anomaly import autoencoder, dictionary
@@ -154,9 +154,9 @@ class Autoencoder(Method):
         model = FrameAutoencoder(length, settings["width"]).to(best_device())
 
         def batch_loss(random: np.random.Generator) -> Tensor:
-            errors: Tensor = model(
-                stacks[random.integers(len(stacks), size=settings["batch"])].to(best_device())
-            )
+            chosen = stacks[random.integers(len(stacks), size=settings["batch"])]
+            with half_precision():
+                errors: Tensor = model(chosen.to(best_device()))
             return errors.mean()
 
         optimiser = torch.optim.Adagrad(

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from vedette.errors import UsageError
-from vedette.learning.loop import best_device, fit, load_network, weights_of
+from vedette.learning.loop import best_device, fit, half_precision, load_network, weights_of
 from vedette.learning.model_file import ModelInfo, Trained
 from vedette.learning.reid.data import PersonImage, share_who_change
 from vedette.learning.run import Run
@@ -19,13 +19,14 @@ from vedette.methods.imagenet import normalise
 from vedette.methods.reid import hues
 from vedette.methods.reid.augment import augment
 from vedette.methods.reid.cloth_changing import METHODS, ClothChanging, IdentityPath, Labels
-from vedette.perception.networks.backbones import RESNETS, backbone
+from vedette.perception.models import TRAINING_RESNETS
+from vedette.perception.networks.backbones import backbone
 from vedette.perception.people.descriptor import fit_crop
 from vedette.progress import Progress
 from vedette.video.images import read_image
 
 OPTIONS: Options = {
-    "backbone": tuple(RESNETS),
+    "backbone": tuple(TRAINING_RESNETS),
     "height": Number(384, 64, 768),
     "epochs": Number(60, 1, 10_000),
     "batch_people": Number(8, 2, 256),
@@ -63,9 +64,9 @@ def train_reid(
         crops = (fit_crop(read_image(images[row].source), settings["height"]) for row in rows)
         pixels = torch.from_numpy(np.stack([augment(crop, random) for crop in crops]))
         labels = Labels(*(torch.from_numpy(x[rows]).to(device) for x in (people, outfits, colours)))
-        return torch.stack(
-            list(network.losses(normalise(pixels.to(device)), labels).values())
-        ).sum()
+        with half_precision():
+            losses = network.losses(normalise(pixels.to(device)), labels)
+        return torch.stack(list(losses.values())).sum()
 
     steps = max(1, settings["epochs"] * len(images) // sampler.size)
     sizes = {

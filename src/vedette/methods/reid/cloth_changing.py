@@ -57,6 +57,7 @@ def cosine(first: Tensor, second: Tensor) -> Tensor:
 
 def triplet_loss(features: Tensor, people: Tensor) -> Tensor:
     """Each image against its hardest positive and hardest negative in the batch."""
+    features = features.float()  # Half precision would lose small differences.
     distances = ((features[:, None] - features) ** 2).sum(2).clamp(min=1e-12).sqrt()
     is_same = people[:, None] == people
     furthest_same = distances.masked_fill(~is_same, 0).amax(1)

@@ -7,14 +7,11 @@ import timm
 from safetensors.torch import load_file
 
 from vedette.errors import UsageError
-from vedette.perception.models import Pretrained
-
-# The original ImageNet weights, which fine-tune far more readily than timm's own.
-RESNETS = {"resnet50": "resnet50.tv_in1k", "resnet18": "resnet18.tv_in1k"}
+from vedette.perception.models import TRAINING_RESNETS, Pretrained
 
 
 def backbone(name: str, pretrained: bool = True) -> Any:
-    name = RESNETS.get(name, name)
+    name = TRAINING_RESNETS.get(name, name)
     # Names with a prefix would make timm fetch, or load, whatever they point to.
     if not timm.is_model(name) or not (known := _description(name)):
         raise UsageError(f"timm has no network with published weights called {name!r}")

@@ -29,12 +29,12 @@ class PeopleAndVehicles(nn.Module):
         except (OSError, ValueError) as error:
             raise UsageError(f"{folder} is not an object detector: {error}") from error
         is_normalised = pixels.get("do_normalize", True)
-        self.mean = torch.tensor(pixels["image_mean"] if is_normalised else [0.0] * 3) * 255
-        self.spread = torch.tensor(pixels["image_std"] if is_normalised else [1.0] * 3) * 255
+        mean = torch.tensor(pixels["image_mean"] if is_normalised else [0.0] * 3)
+        spread = torch.tensor(pixels["image_std"] if is_normalised else [1.0] * 3)
+        self.mean, self.spread = nn.Buffer(mean * 255), nn.Buffer(spread * 255)
         names = self.model.config.id2label
-        self.members = torch.tensor(
-            [[names[n].lower() in words for words in CLASSES.values()] for n in sorted(names)]
-        ).float()
+        members = [[names[n].lower() in words for words in CLASSES.values()] for n in sorted(names)]
+        self.members = nn.Buffer(torch.tensor(members).float())
         if not self.members[:, 0].any():
             raise UsageError(f"the detector in {folder} has no class called person")
 

@@ -12,9 +12,9 @@ CENTRE_SPREAD = 0.25  # The sides of a crop are mostly background.
 
 
 class Stripes(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, resnet_name: str) -> None:
         super().__init__()
-        resnet = backbone("resnet18.a1_in1k")
+        resnet = backbone(resnet_name)
         stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1)
         first = nn.Sequential(resnet.maxpool, resnet.layer1)
         self.stages = nn.ModuleList([stem, first, resnet.layer2])
@@ -29,7 +29,7 @@ class Stripes(nn.Module):
         parts = []
         for stage in self.stages:
             maps = stage(maps)
-            across = (torch.arange(maps.shape[3]) + 0.5) / maps.shape[3] - 0.5
+            across = (torch.arange(maps.shape[3], device=maps.device) + 0.5) / maps.shape[3] - 0.5
             rows = maps @ torch.softmax(-0.5 * (across / CENTRE_SPREAD) ** 2, 0)
             stripes = functional.adaptive_avg_pool1d(rows, STRIPES).flatten(1)
             parts.append(functional.normalize(stripes.sqrt()))

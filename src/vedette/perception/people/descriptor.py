@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from vedette.perception.runtime import Network
 from vedette.video.picture import Pixels, resize
 
+STRIPES_RESNET = "resnet18.a1_in1k"
+
 
 @dataclass(frozen=True)
 class Descriptor:
@@ -42,7 +44,7 @@ def fit_crop(crop: Pixels, height: int) -> Pixels:
 def _build_stripes() -> Any:
     from vedette.perception.networks.stripes import Stripes
 
-    return Stripes()
+    return Stripes(STRIPES_RESNET)
 
 
 OUTFIT = Descriptor("stripes-r18-v1", 128, _build_stripes)

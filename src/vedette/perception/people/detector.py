@@ -117,7 +117,9 @@ class Detector:
 def _load(model: Pretrained, precision: Precision, size: Size) -> Network:
     source = model.identity().encode() + (RANGES_FILE.read_bytes() if precision == "int8" else b"")
     name = f"detector-v1-{size[0]}x{size[1]}-{precision}-{hashlib.sha256(source).hexdigest()[:8]}"
-    return Network(name, partial(_build, model, precision, size))
+    # Other detectors choose their queries by score, so half precision could change their answers.
+    cpu_only = precision == "int8" or model != DETR
+    return Network(name, partial(_build, model, precision, size), cpu_only=cpu_only)
 
 
 def _build(model: Pretrained, precision: Precision, size: Size) -> tuple[Any, list[NDArray[Any]]]:
