@@ -15,6 +15,7 @@ from vedette.analysis.forget import ForgetReport, forget
 from vedette.analysis.incidents import Incident, incidents
 from vedette.analysis.kinds import Kind, kinds
 from vedette.analysis.models import Model, add_model, models, remove_model
+from vedette.analysis.offline import fetch_models
 from vedette.analysis.people import Track, people
 from vedette.analysis.predict import predict
 from vedette.analysis.predictions import PredictedSpan, VideoPrediction
@@ -89,6 +90,7 @@ __all__ = [
     "export",
     "export_labels",
     "export_tracks",
+    "fetch_models",
     "forget",
     "incidents",
     "judge",

@@ -196,6 +196,8 @@ def models(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
+    if arguments.fetch:
+        api.fetch_models(arguments.fetch)
     found = api.doctor(archive=arguments.archive)
     if arguments.json:
         print_json(found)

@@ -45,7 +45,9 @@ def build_parser() -> ArgumentParser:
     _kinds_option(on_archive("kinds", "list the kinds of incident, and where to add your own"))
     models = on_archive("models", "list the archive's trained models")
     models.add_argument("--remove", metavar="NAME", help="stop using this one")
-    on_archive("doctor", "check the hardware, the models and the archive")
+    on_archive("doctor", "check the hardware, the models and the archive").add_argument(
+        "--fetch", type=Path, metavar="DIR", help="first copy every model here, for use offline"
+    )
     _train(_command(commands, "train", "learn from labelled footage"))
     _eval(commands.add_parser("eval", help="measure accuracy on labelled footage"))
     _predict(_command(commands, "predict", "run a trained model on videos"))
