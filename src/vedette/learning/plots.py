@@ -14,7 +14,7 @@ from vedette.spans import Span
 
 # Names of files and labels are plain text, even with a dollar sign in them.
 plain_text = rc_context({"text.parse_math": False})
-MAX_ROWS, COLUMNS = 8, 3
+COLUMNS = 3
 
 
 @dataclass(frozen=True)
