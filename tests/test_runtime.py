@@ -1,6 +1,9 @@
 import subprocess
 import sys
 
+import vedette
+from vedette.analysis.offline import SCANNING_MODELS, TRAINING_MODELS
+
 FIRST_CALLS_AT_ONCE = """
 import builtins, threading, time
 from vedette.perception.runtime import openvino
@@ -16,3 +19,19 @@ for _ in range(2):
 def test_workers_that_make_their_first_call_at_once_do_not_deadlock():
     finished = subprocess.run([sys.executable, "-c", FIRST_CALLS_AT_ONCE], timeout=60)
     assert finished.returncode == 0
+
+
+def test_fetched_models_are_laid_out_for_an_offline_machine(tmp_path, monkeypatch):
+    def lacking(folder):
+        monkeypatch.setenv("VEDETTE_MODELS", str(folder))
+        return [each.about for each in vedette.doctor() if "missing" in each.says]
+
+    for model in SCANNING_MODELS + TRAINING_MODELS:
+        (folder := tmp_path / "source" / model.hub_name).mkdir(parents=True)
+        for name in model.files:
+            (folder / name).write_text(model.hub_name)
+    assert "timm/resnet18.a1_in1k" in lacking(tmp_path / "copy")
+    assert not lacking(tmp_path / "source")
+    vedette.fetch_models(tmp_path / "copy")
+    assert not lacking(tmp_path / "copy")
+    assert (tmp_path / "copy/timm/resnet50.tv_in1k/model.safetensors").read_text().endswith("in1k")
