@@ -15,9 +15,10 @@ from vedette.analysis.offline import SCANNING_MODELS
 from vedette.analysis.watch_status import watch_status
 from vedette.archive.store import DATABASE, PathLike, archive_folder, open_archive
 from vedette.errors import VedetteError
+from vedette.machine import cores
 from vedette.perception.device import chosen_device
 from vedette.perception.models import cache_folder
-from vedette.perception.runtime import best_precision, cores, processor
+from vedette.perception.runtime import best_precision, processor
 
 MIN_FREE_GB = 2
 

@@ -15,7 +15,7 @@ from vedette.archive.store import PathLike
 from vedette.errors import UsageError
 from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
 from vedette.learning.metrics import auc_interval, roc_auc
-from vedette.learning.report import start_report
+from vedette.learning.report import require_plots, start_report
 from vedette.perception.pipeline import Senses, analyse_clips
 from vedette.perception.runtime import Precision, best_precision
 from vedette.progress import OnProgress, Progress, no_progress
@@ -70,6 +70,7 @@ def evaluate_incidents(
 
     Predictions and plots are saved in the folder `out`, if it is given.
     """
+    require_plots(out)
     videos = read_folders(Path(data))
     kinds = described_kinds(load_kinds(Path(kinds_file) if kinds_file else None))
     labels = {video.label for video in videos} - {NORMAL}

@@ -288,7 +288,7 @@ def _pipeline_options(parser: ArgumentParser) -> None:
 
 def _precision_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--precision", choices=["int8", "float"], help="default: int8 on x86, float elsewhere"
+        "--precision", choices=["int8", "float"], help="default: int8 on x86, float on Arm or a GPU"
     )
 
 

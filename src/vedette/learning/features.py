@@ -19,6 +19,7 @@ from vedette.perception.cues import unknown_cues
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
 from vedette.perception.models import cache_folder
 from vedette.perception.moments import FACTS, Moments
+from vedette.perception.pace import PACE
 from vedette.perception.pipeline import Senses, analyse_clips
 from vedette.perception.steps import SPARE_S, pool_steps, steps_of
 from vedette.progress import OnProgress, Progress
@@ -110,7 +111,8 @@ class ScanFeatures:
                 facts = moments.facts.view(np.uint8)
                 yield {"facts": facts, "vectors": moments.vectors, "length": np.array([duration_s])}
 
-        for kept in cached(self.name, [video.path for video in videos], compute, on_progress):
+        paths = [video.path for video in videos]
+        for kept in cached(f"{self.name}-{PACE}", paths, compute, on_progress):
             facts, vectors = kept["facts"].view(FACTS), kept["vectors"]
             yield Moments(facts, vectors, unknown_cues(len(facts))), float(kept["length"][0])
 

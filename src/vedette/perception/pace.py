@@ -13,6 +13,8 @@ from vedette.perception.motion import Flow, measure_motion
 from vedette.perception.regions import Region, find_regions
 from vedette.perception.windows import Window
 
+# Raise this with any change to which moments are encoded, so that cached features are made again.
+PACE = 2
 STILL_SPEED = 0.04  # Below this a region only flickers; the strongest one is still encoded.
 FAST_SPEED = 0.6
 AGITATED_ERRATIC, AGITATED_DOWNWARD = 0.3, 0.3

@@ -15,6 +15,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from vedette.machine import cores
 from vedette.perception.device import chosen_device
 from vedette.perception.models import cache_folder
 
@@ -43,10 +44,6 @@ def best_precision() -> Precision:
     """int8 is for x86. On Arm or a GPU it would only lose accuracy."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     return "int8" if is_x86 and chosen_device().kind == "cpu" else "float"
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def processor() -> str:
@@ -105,6 +102,8 @@ class CompiledNetwork:
             "ENABLE_CPU_PINNING": False,
             # Left to choose, OpenVINO takes 16 bits on some CPUs, and results vary by machine.
             "INFERENCE_PRECISION_HINT": "f32",
+            # Generating code for small operations takes a third of loading, and gains nothing.
+            "SNIPPETS_MODE": "DISABLE",
             "CACHE_DIR": "" if variable_length else str(folder / "compiled"),
         }
         self._workers = ThreadPoolExecutor(streams, initializer=_yield_to_decoding)

@@ -1,6 +1,5 @@
 """Videos as clips, and the cache that spares training from decoding them again."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +13,7 @@ from vedette.batches import batches
 from vedette.errors import UsageError
 from vedette.learning.features import cache_files, cached
 from vedette.learning.model_file import Settings, Tensors
+from vedette.machine import cores
 from vedette.methods.actions.sampling import snippet_frames
 from vedette.methods.actions.streams import frame_side
 from vedette.perception.clip import Clip
@@ -25,7 +25,7 @@ from vedette.video.picture import Picture, Pixels
 VERSION = "actions-v1"
 MAX_CLIP_S = 120
 JPEG_QUALITY = 95
-WORKERS = min(os.cpu_count() or 1, 8)
+WORKERS = min(cores(), 8)
 
 Result = TypeVar("Result")
 
