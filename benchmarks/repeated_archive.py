@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.analysis.inventory import reading_key
-from vedette.analysis.stills import as_bytes
+from vedette.analysis.finding.stills import as_bytes
+from vedette.analysis.scanning.inventory import reading_key
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import Archive, open_archive
 from vedette.perception.moments import Moments

@@ -14,10 +14,10 @@ from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from vedette.analysis.kinds import load_kinds
-from vedette.analysis.runs import find_alerts
-from vedette.analysis.scoring import HEAD_FILE, SPREAD, PromptScorer
-from vedette.analysis.senses import default_senses
+from vedette.analysis.detecting.kinds import load_kinds
+from vedette.analysis.detecting.runs import find_alerts
+from vedette.analysis.detecting.scoring import HEAD_FILE, SPREAD, PromptScorer
+from vedette.analysis.scanning.senses import default_senses
 from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
 from vedette.learning.metrics import auc_interval, roc_auc
 from vedette.learning.splits import folds

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conftest import program
 
-from vedette.analysis.cluster import units_of
+from vedette.analysis.scanning.cluster import units_of
 from vedette.archive.store import open_archive
 from vedette.perception.moments import Moments
 from vedette.perception.timeline import Job

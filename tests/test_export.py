@@ -13,7 +13,7 @@ from media import ffmpeg, run, scene, write_video
 
 import vedette
 from vedette.analysis.export.table import to_csv
-from vedette.analysis.playback import timed_boxes
+from vedette.analysis.reviewing.playback import timed_boxes
 from vedette.boxes import WHOLE_PICTURE
 from vedette.cli.main import main
 from vedette.learning.folders import read_folders

@@ -11,7 +11,7 @@ from servers import first_alert
 from sklearn.metrics import average_precision_score
 
 import vedette
-from vedette.analysis.namers import StepNamer
+from vedette.analysis.detecting.namers import StepNamer
 from vedette.learning.features import ScanFeatures
 from vedette.learning.folders import read_folders
 from vedette.learning.model_file import ModelInfo

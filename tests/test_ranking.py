@@ -10,7 +10,7 @@ import torch
 from safetensors.numpy import load_file
 
 import vedette
-from vedette.analysis import stale
+from vedette.analysis.detecting import stale
 from vedette.archive.records import Camera, StoredRecording
 from vedette.archive.store import open_archive
 from vedette.learning.loop import weights_of

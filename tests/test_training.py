@@ -10,8 +10,8 @@ from media import run, scene, write_video
 from safetensors.numpy import load_file
 
 import vedette
-from vedette.analysis import timelines, unusual
-from vedette.analysis.models import ModelScorer
+from vedette.analysis.detecting import timelines, unusual
+from vedette.analysis.detecting.models import ModelScorer
 from vedette.learning import loop
 from vedette.learning.features import ScanFeatures
 from vedette.learning.folders import LabelledVideo

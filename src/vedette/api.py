@@ -2,31 +2,31 @@
 
 from vedette.analysis.alerts import Alert, acknowledge, alerts
 from vedette.analysis.cameras import cameras, set_camera
-from vedette.analysis.coverage import Coverage, coverage
+from vedette.analysis.detecting.incidents import Incident, incidents
+from vedette.analysis.detecting.kinds import Kind, kinds
+from vedette.analysis.detecting.models import Model, add_model, models, remove_model
+from vedette.analysis.detecting.unusual import cameras_warming_up
 from vedette.analysis.doctor import Finding, doctor
-from vedette.analysis.evaluate_actions import ActionEvaluation, evaluate_actions
-from vedette.analysis.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
-from vedette.analysis.evaluate_incidents import IncidentEvaluation, evaluate_incidents
-from vedette.analysis.evaluate_online import OnlineEvaluation, evaluate_online
-from vedette.analysis.evaluate_reid import ReidEvaluation, evaluate_reid
 from vedette.analysis.export.evidence import export
 from vedette.analysis.export.labels import export_labels
+from vedette.analysis.finding.people import Track, people
+from vedette.analysis.finding.search import Hit, search
+from vedette.analysis.finding.search_index import SearchIndex
 from vedette.analysis.forget import ForgetReport, forget
-from vedette.analysis.incidents import Incident, incidents
-from vedette.analysis.kinds import Kind, kinds
-from vedette.analysis.models import Model, add_model, models, remove_model
 from vedette.analysis.offline import fetch_models
-from vedette.analysis.people import Track, people
-from vedette.analysis.predict import predict
-from vedette.analysis.predictions import PredictedSpan, VideoPrediction
-from vedette.analysis.routes import Route, routes, set_route
-from vedette.analysis.scan import ScanReport, refresh, scan
-from vedette.analysis.search import Hit, search
-from vedette.analysis.search_index import SearchIndex
-from vedette.analysis.tracking import TrackingEvaluation, evaluate_tracking, export_tracks
-from vedette.analysis.train import train
-from vedette.analysis.unusual import cameras_warming_up
-from vedette.analysis.verdicts import Mark, judge, mark, marks, unmark
+from vedette.analysis.reviewing.routes import Route, routes, set_route
+from vedette.analysis.reviewing.verdicts import Mark, judge, mark, marks, unmark
+from vedette.analysis.scanning.coverage import Coverage, coverage
+from vedette.analysis.scanning.scan import ScanReport, refresh, scan
+from vedette.analysis.training.evaluate_actions import ActionEvaluation, evaluate_actions
+from vedette.analysis.training.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
+from vedette.analysis.training.evaluate_incidents import IncidentEvaluation, evaluate_incidents
+from vedette.analysis.training.evaluate_online import OnlineEvaluation, evaluate_online
+from vedette.analysis.training.evaluate_reid import ReidEvaluation, evaluate_reid
+from vedette.analysis.training.predict import predict
+from vedette.analysis.training.predictions import PredictedSpan, VideoPrediction
+from vedette.analysis.training.tracking import TrackingEvaluation, evaluate_tracking, export_tracks
+from vedette.analysis.training.train import train
 from vedette.analysis.watch_status import CameraStatus, WatchStatus, watch_status
 from vedette.analysis.zones import ZoneTrial, set_zones, try_zones
 from vedette.archive.records import Camera

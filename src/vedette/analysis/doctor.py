@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from vedette.analysis.coverage import coverage_of
-from vedette.analysis.kinds import kinds
-from vedette.analysis.models import models
+from vedette.analysis.detecting.kinds import kinds
+from vedette.analysis.detecting.models import models
 from vedette.analysis.offline import SCANNING_MODELS
+from vedette.analysis.scanning.coverage import coverage_of
 from vedette.analysis.watch_status import watch_status
 from vedette.archive.store import DATABASE, PathLike, archive_folder, open_archive
 from vedette.errors import VedetteError

@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 
 from vedette.analysis.alerts import remove_alert
-from vedette.analysis.people import find_tracks
+from vedette.analysis.finding.people import find_tracks
 from vedette.analysis.periods import When
 from vedette.analysis.selection import Selection
 from vedette.archive.notes import Forgotten

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from vedette.analysis.cameras import one_camera
-from vedette.analysis.candidates import find_candidates
-from vedette.analysis.incidents import Incident, describe_incident
-from vedette.analysis.kinds import kinds
-from vedette.analysis.playback import open_footage
-from vedette.analysis.scorers import Scorers
+from vedette.analysis.detecting.candidates import find_candidates
+from vedette.analysis.detecting.incidents import Incident, describe_incident
+from vedette.analysis.detecting.kinds import kinds
+from vedette.analysis.detecting.scorers import Scorers
+from vedette.analysis.detecting.timelines import score_timeline, timelines, within_zones
+from vedette.analysis.reviewing.playback import open_footage
 from vedette.analysis.selection import Selection
-from vedette.analysis.timelines import score_timeline, timelines, within_zones
 from vedette.analysis.watch_status import watch_status
 from vedette.archive.candidates import Candidate
 from vedette.archive.records import Camera

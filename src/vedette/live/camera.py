@@ -10,9 +10,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from vedette.analysis.alerts import CLIPS
-from vedette.analysis.inventory import job_of
-from vedette.analysis.kinds import UNUSUAL, kinds
-from vedette.analysis.scorers import Scorers
+from vedette.analysis.detecting.kinds import UNUSUAL, kinds
+from vedette.analysis.detecting.scorers import Scorers
+from vedette.analysis.scanning.inventory import job_of
 from vedette.analysis.watch_status import CameraStatus, State
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive, open_archive

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from vedette.analysis.inventory import reading_key
-from vedette.analysis.saving import SAVE_EVERY_S, save_results
+from vedette.analysis.scanning.inventory import reading_key
+from vedette.analysis.scanning.saving import SAVE_EVERY_S, save_results
 from vedette.archive.records import LIVE, Camera, StoredRecording
 from vedette.archive.store import Archive, open_archive
 from vedette.errors import VedetteError

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from vedette.analysis.incidents import Incident
+from vedette.analysis.detecting.incidents import Incident
 from vedette.archive.alerts import StoredAlert
 from vedette.archive.records import Camera
 from vedette.jsonable import to_json

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from vedette.analysis.cameras import local_zone
-from vedette.analysis.kinds import UNUSUAL, Kind
-from vedette.analysis.models import Model, add_model
-from vedette.analysis.senses import default_senses
-from vedette.analysis.teaching import EXAMPLES
+from vedette.analysis.detecting.kinds import UNUSUAL, Kind
+from vedette.analysis.detecting.models import Model, add_model
+from vedette.analysis.detecting.teaching import EXAMPLES
+from vedette.analysis.scanning.senses import default_senses
 from vedette.archive.records import Camera
 from vedette.archive.store import Archive
 from vedette.boxes import Box

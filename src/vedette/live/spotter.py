@@ -7,12 +7,12 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.analysis.kinds import Kind
-from vedette.analysis.models import Model
-from vedette.analysis.namers import NAMERS, name_moments
-from vedette.analysis.runs import find_alerts
-from vedette.analysis.scorers import Scorers
-from vedette.analysis.timelines import CONTEXT_S
+from vedette.analysis.detecting.kinds import Kind
+from vedette.analysis.detecting.models import Model
+from vedette.analysis.detecting.namers import NAMERS, name_moments
+from vedette.analysis.detecting.runs import find_alerts
+from vedette.analysis.detecting.scorers import Scorers
+from vedette.analysis.detecting.timelines import CONTEXT_S
 from vedette.archive.records import Camera
 from vedette.boxes import WHOLE_PICTURE, Box, box_around
 from vedette.perception.moments import Moments

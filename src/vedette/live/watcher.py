@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
 from vedette.analysis.alerts import acknowledge
-from vedette.analysis.kinds import described_kinds, kinds, write_kinds_template
-from vedette.analysis.scorers import Scorers
-from vedette.analysis.scoring import PromptScorer
-from vedette.analysis.senses import default_senses
+from vedette.analysis.detecting.kinds import described_kinds, kinds, write_kinds_template
+from vedette.analysis.detecting.scorers import Scorers
+from vedette.analysis.detecting.scoring import PromptScorer
+from vedette.analysis.scanning.senses import default_senses
 from vedette.analysis.watch_status import WatchStatus, save_status, watch_status
 from vedette.archive.store import ACTOR, Archive, open_archive
 from vedette.errors import VedetteError

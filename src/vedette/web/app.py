@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException as Refusal
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from vedette.analysis.desk import Desk
+from vedette.analysis.reviewing.desk import Desk
 from vedette.archive.store import PathLike
 from vedette.errors import UsageError, VedetteError
 from vedette.web import export_routes, footage_routes, live_routes, review_routes

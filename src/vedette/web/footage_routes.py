@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from starlette.responses import Response, StreamingResponse
 
 from vedette import api
-from vedette.analysis import playback
-from vedette.analysis.overview import Lane, Place
+from vedette.analysis.reviewing import playback
+from vedette.analysis.reviewing.overview import Lane, Place
 from vedette.web.shared import Id, Json, TheDesk
 
 router = APIRouter()

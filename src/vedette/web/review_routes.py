@@ -6,8 +6,8 @@ from fastapi import APIRouter, Body, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from vedette import api
-from vedette.analysis.desk import IncidentPage
-from vedette.analysis.incidents import VerdictFilter
+from vedette.analysis.detecting.incidents import VerdictFilter
+from vedette.analysis.reviewing.desk import IncidentPage
 from vedette.archive.notes import Verdict
 from vedette.web.shared import Chosen, Id, Json, Limit, TheDesk
 

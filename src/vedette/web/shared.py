@@ -7,7 +7,7 @@ from fastapi import Depends, Query, Request
 from pydantic import Field
 from starlette.responses import Response
 
-from vedette.analysis.desk import Desk
+from vedette.analysis.reviewing.desk import Desk
 from vedette.jsonable import to_json
 
 MAX_PAGE = 500

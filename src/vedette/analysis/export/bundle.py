@@ -8,14 +8,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from vedette.analysis.detecting.models import models
 from vedette.analysis.export.blur import blur_bystanders
 from vedette.analysis.export.items import Item, facts_of, padded
 from vedette.analysis.export.paths import file_name
 from vedette.analysis.export.report import render_report
 from vedette.analysis.export.table import to_csv
-from vedette.analysis.models import models
-from vedette.analysis.people_index import descriptor_in_use
-from vedette.analysis.playback import open_footage
+from vedette.analysis.finding.people_index import descriptor_in_use
+from vedette.analysis.reviewing.playback import open_footage
 from vedette.archive.records import StoredRecording
 from vedette.archive.store import Archive
 from vedette.jsonable import to_json

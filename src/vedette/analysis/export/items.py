@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from vedette.analysis.incidents import tracks_at_peak
-from vedette.analysis.people import find_tracks
-from vedette.analysis.search import find_still
+from vedette.analysis.detecting.incidents import tracks_at_peak
+from vedette.analysis.finding.people import find_tracks
+from vedette.analysis.finding.search import find_still
 from vedette.archive.records import StoredRecording
 from vedette.archive.store import Archive
 from vedette.boxes import WHOLE_PICTURE, Box

@@ -7,7 +7,7 @@ from pathlib import Path
 from vedette.analysis.export.items import padded
 from vedette.analysis.export.paths import file_name, scratch_beside
 from vedette.analysis.export.table import to_csv
-from vedette.analysis.playback import open_footage
+from vedette.analysis.reviewing.playback import open_footage
 from vedette.archive.notes import Note
 from vedette.archive.records import StoredRecording
 from vedette.archive.store import Archive, PathLike, open_archive

@@ -1,0 +1,1 @@
+"""From stored moments to ranked incidents."""

@@ -1,0 +1,1 @@
+"""Find footage by words, and people by their looks."""

@@ -1,0 +1,1 @@
+"""Read recordings into an archive, and say what was read."""

@@ -1,0 +1,1 @@
+"""Train, evaluate and run models on files, with no archive."""
