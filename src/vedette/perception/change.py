@@ -1,13 +1,14 @@
 """What differs between two pictures, once noise, trembling and changing light are taken out."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary, ref
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.boxes import Box
-from vedette.video.picture import Pixels, resize
+from vedette.video.picture import Picture, Pixels, resize
 
 # Differences in grey levels. The floor follows the contrast, so that dark footage still counts.
 MIN_FLOOR, MAX_FLOOR, FLOOR_PER_CONTRAST = 2.5, 9.0, 0.06
@@ -23,6 +24,7 @@ MIN_PATCH_PIXELS = 8
 JOIN_PIXELS = 7
 
 Change = NDArray[np.float32]
+_changes: WeakKeyDictionary[Picture, tuple[ref[Picture], Change]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,14 @@ def measure_change(before: Pixels, after: Pixels) -> Change:
     return np.asarray(strength * (strength > threshold + tremble), np.float32)
 
 
+def change_between(before: Picture, after: Picture) -> Change:
+    """The gate and the windows ask about the same keyframes, so the answer is kept with `after`."""
+    known = _changes.get(after)
+    if known is None or known[0]() is not before:
+        known = _changes[after] = ref(before), measure_change(before.grey, after.grey)
+    return known[1]
+
+
 def _light_change(levels: Change, differences: Change) -> tuple[float, float]:
     """The offset and gain that take the darker and the brighter half to their new levels."""
     half = len(levels) // 2
@@ -74,6 +84,9 @@ def find_patches(change: Change) -> list[Patch]:
     changed = (change > 0).astype(np.uint8)
     if cv2.countNonZero(changed) < MIN_PATCH_PIXELS:
         return []
+    # Mostly only a clock or one figure has changed, so the rest is left out.
+    from_x, from_y, across, down = cv2.boundingRect(changed)
+    changed = changed[from_y : from_y + down, from_x : from_x + across]
     joined = cv2.dilate(changed, np.ones((JOIN_PIXELS, JOIN_PIXELS), np.uint8))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
     sizes = np.bincount(labels[changed > 0], minlength=count)
@@ -81,7 +94,7 @@ def find_patches(change: Change) -> list[Patch]:
     patches = []
     for left, top, across, down, _ in stats[sizes >= MIN_PATCH_PIXELS].tolist():
         x, y, w, h = cv2.boundingRect(changed[top : top + down, left : left + across])
-        x, y = x + left, y + top
+        x, y = from_x + left + x, from_y + top + y
         box = Box(x / width, y / height, (x + w) / width, (y + h) / height)
         patches.append(Patch(box, (slice(y, y + h), slice(x, x + w))))
     return patches

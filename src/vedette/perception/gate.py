@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from statistics import median
 
-from vedette.perception.change import find_patches, measure_change
+from vedette.perception.change import change_between, find_patches
 from vedette.perception.clocks import Clocks
 from vedette.video.decoder import THREADS
 from vedette.video.picture import Picture
@@ -21,7 +21,7 @@ MAX_AHEAD = 3 * THREADS
 
 def pictures_match(clocks: Clocks, before: Picture, after: Picture, apart_s: float) -> bool:
     """Whether only a clock has changed. Clocks are learnt from this."""
-    changed = [patch.box for patch in find_patches(measure_change(before.grey, after.grey))]
+    changed = [patch.box for patch in find_patches(change_between(before, after))]
     clocks.observe(changed, apart_s)
     return all(clocks.explain(box) for box in changed)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vedette.perception.change import Change, find_patches, measure_change
+from vedette.perception.change import Change, change_between, find_patches, measure_change
 from vedette.perception.clocks import Clocks, could_be_text
 from vedette.spans import Span
 from vedette.video.picture import Picture
@@ -109,7 +109,7 @@ class WindowCutter:
                 self._slot = end_slot - 1
             previous = self._samples[-1].picture if self._samples else self.current
             is_new = previous is not self.current
-            change = measure_change(previous.grey, self.current.grey) if is_new else None
+            change = change_between(previous, self.current) if is_new else None
             if previous.grey.shape != self.current.grey.shape:
                 # Boxes cannot span a change of the picture's shape.
                 samples = list(self._samples)[-WINDOW_SAMPLES:]
@@ -129,16 +129,14 @@ class WindowCutter:
         steps = {n: s.change for n, s in enumerate(samples) if n and s.change is not None}
         if not steps:
             return
-        # Comparing the two ends finds what moves too slowly to show from one sample to the next.
-        overall = next(iter(steps.values()))
+        changed, jumps = next(iter(steps.values())), []
         if len(steps) > 1:
+            # Comparing the two ends finds what moves too slowly to show from sample to sample.
             overall = measure_change(samples[0].picture.grey, samples[-1].picture.grey)
-        jumps = _find_jumps(steps)
-        changed = np.sum(
-            [step * JUMP_WEIGHT if n in jumps else step for n, step in steps.items()], 0
-        )
-        changed = np.maximum(changed, overall * JUMP_WEIGHT if jumps else overall)
-        energy = np.zeros_like(changed)
+            jumps = _find_jumps(steps)
+            changed = np.sum([s * JUMP_WEIGHT if n in jumps else s for n, s in steps.items()], 0)
+            changed = np.maximum(changed, overall * JUMP_WEIGHT if jumps else overall)
+        energy = np.zeros(changed.shape, np.float32)
         start_s = (end_slot - len(samples)) / SAMPLES_PER_S
         stirs = []
         for patch in find_patches(changed):
