@@ -13,7 +13,10 @@ from media import VEDETTE, run, scene, write_video
 
 import vedette
 from vedette.archive.store import DATABASE, open_archive
+from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments
+from vedette.perception.pipeline import Senses, analyse
+from vedette.perception.timeline import Job
 
 # Drawn figures are nobody; tests/test_people.py scans with the detector.
 scan = partial(vedette.scan, people=False)
@@ -158,6 +161,17 @@ def scanned_s():
     with suppress(vedette.VedetteError):
         return sum(entry.duration_s for entry in vedette.coverage())
     return 0
+
+
+def test_steady_travel_resumed_inside_a_block_keeps_its_vector(tmp_path, monkeypatch):
+    monkeypatch.setattr("vedette.perception.pace.Mover.is_steady", True)
+    monkeypatch.setattr("vedette.perception.pace.Mover.goes_on_from", lambda *_: True)
+    video = write_video(tmp_path / "a.mp4", scene(7, [(0, 7)]))
+    whole, resumed = (
+        Moments.join([each.moments for each in analyse([job], Senses(ClipEncoder()))])
+        for job in (Job(video), Job(video, done_until_s=5.625))
+    )
+    assert resumed.facts["end_s"][0] == 6 and (resumed.vectors[0] == whole.vectors[0]).all()
 
 
 def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):

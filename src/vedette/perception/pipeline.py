@@ -163,7 +163,7 @@ class _Starter:
 
     def start(self, window: Window, work: _Work) -> None:
         if window.end_s <= self._after_s:
-            if self._encoder and in_one_block(window.end_s, self._after_s + 1):
+            if self._encoder and in_one_block(window.end_s, math.floor(self._after_s) + 1):
                 list(self._encoder.vectors(window, find_movers(window)))
             return
         work.active.append(window.active)
