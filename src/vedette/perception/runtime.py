@@ -54,7 +54,7 @@ class Network:
     """A network with one output. `name` must change whenever `build`'s result does.
 
     One that is not to `keep` leaves nothing in the cache. It runs on the GPU if there is one,
-    unless it is `cpu_only`, or of `variable_length` as the light ones for words and scores are.
+    unless it is `cpu_only`, or of `variable_length` as the light ones for words are.
     """
 
     def __init__(

@@ -55,9 +55,12 @@ class Picture:
 
     @cached_property
     def grey(self) -> Pixels:
-        """A small grey copy, whose size depends on the picture's shape alone."""
-        height = max(16, round((GREY_PIXELS / self.aspect) ** 0.5))
-        return resize(self._planes[0], max(16, round(GREY_PIXELS / height)), height)
+        return self.grey_copy(GREY_PIXELS)
+
+    def grey_copy(self, pixels: int) -> Pixels:
+        """With about that many pixels. Its size depends on the picture's shape alone."""
+        height = max(16, round((pixels / self.aspect) ** 0.5))
+        return resize(self._planes[0], max(16, round(pixels / height)), height)
 
     def grey_crop(self, box: Box, width: int, height: int) -> Pixels:
         return resize(cut_box(self._planes[0], box), width, height)

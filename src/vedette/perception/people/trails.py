@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import WHOLE_PICTURE, Box
+from vedette.boxes import Box
 from vedette.video.picture import Picture, Pixels, resize
 
 FRAME_PIXELS = 480 * 270
@@ -35,9 +35,7 @@ class Frame:
 
     @classmethod
     def of(cls, picture: Picture) -> Self:
-        height = max(16, round((FRAME_PIXELS / picture.aspect) ** 0.5))
-        width = max(16, round(FRAME_PIXELS / height))
-        return cls(picture.time_s, picture.grey_crop(WHOLE_PICTURE, width, height))
+        return cls(picture.time_s, picture.grey_copy(FRAME_PIXELS))
 
 
 def follow(box: Box, frames: Sequence[Frame]) -> Trail:
