@@ -37,11 +37,12 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing vedette into .venv; the first time, this takes a few minutes."
-	@$(PIP) --editable '.[plots]'
+	@$(PIP) hatchling editables
+	@$(PIP) --no-build-isolation --editable '.[plots]'
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	@$(PIP) --editable '.[dev]'
+	@$(PIP) --no-build-isolation --editable '.[dev]'
 	@touch $@
 
 $(SAMPLE): | $(BIN)/pip

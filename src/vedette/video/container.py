@@ -85,5 +85,6 @@ def _count_packets(path: Path) -> Counter[int]:
     packets: Counter[int] = Counter()
     with open_container(path) as container, suppress(av.FFmpegError):
         for packet in islice(container.demux(container.streams.video), PACKETS_TO_COMPARE_STREAMS):
-            packets[packet.stream.index] += packet.size > 0
+            if packet.stream and packet.size:
+                packets[packet.stream.index] += 1
     return packets

@@ -20,6 +20,7 @@ from vedette.video.tally import UNREADABLE_REST, Tally
 from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
 from vedette.zones import Polygon
 
+MICROSECOND = timedelta(microseconds=1)
 MIN_CHUNK_S = 0.9
 MAX_CHUNK_S = 2.1
 MAX_CHUNK_PACKETS = 1000
@@ -131,7 +132,8 @@ class Recording:
         """When the file itself says that it starts: naive if that is the camera's local time."""
         try:
             if self._formats == ["dhav"]:  # Dahua's stamps are local time posing as Unix time.
-                return datetime(1970, 1, 1) + timedelta(microseconds=self._container.start_time)
+                stamp = self._container.start_time
+                return None if stamp is None else datetime(1970, 1, 1) + stamp * MICROSECOND
             tags = {key.lower(): value for key, value in self._container.metadata.items()}
             start = datetime.fromisoformat(tags["creation_time"])
         except (KeyError, TypeError, ValueError, OverflowError):
