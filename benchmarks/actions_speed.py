@@ -21,7 +21,7 @@ import timm
 import torch
 
 import vedette
-from vedette.methods.actions.sampling import even_starts, random_starts
+from vedette.tasks.actions.sampling import even_starts, random_starts
 
 SIZE, SIDE, FPS, BATCH, PREDICTED = 64, 73, 8, 16, 8
 LENGTHS = {"rgb": 1, "flow": 6}

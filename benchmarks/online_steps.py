@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import vedette
-from vedette.learning.online.options import DEFAULT, METHODS
+from vedette.tasks.online.options import DEFAULT, METHODS
 
 TIMED = 1000
 

@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 import torch
 
-from vedette.batches import batches
-from vedette.methods import imagenet
-from vedette.methods.anomaly import c3d
+from vedette.core.batches import batches
+from vedette.networks import imagenet
+from vedette.tasks.anomaly import c3d
 
 
 def frames(video: str, wanted_fps: float) -> Iterator[np.ndarray]:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.analysis.finding.stills import as_bytes
-from vedette.analysis.scanning.inventory import reading_key
-from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.recordings import Camera, StoredRecording
 from vedette.archive.store import Archive, open_archive
+from vedette.ingest.registry import reading_key
 from vedette.perception.moments import Moments
 from vedette.perception.people.descriptor import OUTFIT
 from vedette.perception.people.tracks import Crop, TrackUpdate
+from vedette.retrieval.stills import as_bytes
 
 START = datetime(2024, 3, 1)
 CAMERAS, BURSTS, BURST_MOMENTS, BURST_STILLS, NOISY_COPIES = 10, 10, 50, 6, 40

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.learning.reid.data import read_reid_data
-from vedette.methods.reid.calibration import calibrate, camera_sums, unit
 from vedette.perception.people.descriptor import OUTFIT
+from vedette.tasks.reid.calibration import calibrate, camera_sums, unit
+from vedette.tasks.reid.data import read_reid_data
 from vedette.video.images import read_image
 
 DRAWS = 10

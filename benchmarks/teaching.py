@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import vedette
-from vedette.learning.folders import read_folders
-from vedette.learning.metrics import roc_auc
+from vedette.tasks.folders import read_folders
+from vedette.tasks.metrics import roc_auc
 
 DRAWS, VERDICTS, MARKS = 20, 20, 3
 

@@ -15,13 +15,13 @@ import numpy as np
 
 import vedette
 from vedette.archive.store import open_archive
-from vedette.boxes import Box, shared_areas
-from vedette.learning.tracking import mot
-from vedette.learning.tracking.metrics import matched_rows
+from vedette.core.boxes import Box, shared_areas
 from vedette.perception.people.detector import Detection
 from vedette.perception.people.estimate import Sighted
 from vedette.perception.people.open_track import OpenTrack
 from vedette.perception.people.tracker import COVERED_SHARE
+from vedette.tasks.tracking import mot
+from vedette.tasks.tracking.metrics import matched_rows
 from vedette.video.frames import frame_times_and_size
 from vedette.video.recording import Recording
 

@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
+from vedette.networks.detr import PeopleAndVehicles
+from vedette.networks.int8 import measure_ranges
+from vedette.networks.siglip import PictureTower
 from vedette.perception import appearance
-from vedette.perception.networks.detr import PeopleAndVehicles
-from vedette.perception.networks.int8 import measure_ranges
-from vedette.perception.networks.siglip import PictureTower
 from vedette.perception.people import detector
 from vedette.video.frames import read_frames
 from vedette.video.images import read_image

@@ -14,11 +14,11 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from vedette.networks.int8 import measure_ranges
+from vedette.networks.xclip import VideoTower, load_xclip
 from vedette.perception.encoder import RANGES_FILE, XCLIP, clip_inputs
-from vedette.perception.networks.int8 import measure_ranges
-from vedette.perception.networks.xclip import VideoTower, load_xclip
+from vedette.perception.reading import Job, read_windows
 from vedette.perception.regions import find_regions
-from vedette.perception.timeline import Job, read_windows
 from vedette.perception.windows import Window
 
 CLIPS_PER_FOLDER = {

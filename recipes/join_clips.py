@@ -12,8 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
-from vedette.learning.splits import folds
+from vedette.tasks.folders import NORMAL, LabelledVideo, read_folders
+from vedette.tasks.splits import folds
 from vedette.video.frames import duration_s
 
 CLIPS_PER_RECORDING, INCIDENTS_PER_RECORDING, FPS = 10, 2, 25

@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vedette.learning.reid.data import read_reid_data
+from vedette.tasks.reid.data import read_reid_data
 from vedette.video.images import read_image
 
 OUTFITS = 2

@@ -14,15 +14,15 @@ from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from vedette.analysis.detecting.kinds import load_kinds
-from vedette.analysis.detecting.runs import find_alerts
-from vedette.analysis.detecting.scoring import HEAD_FILE, SPREAD, PromptScorer
-from vedette.analysis.scanning.senses import default_senses
-from vedette.learning.folders import NORMAL, LabelledVideo, read_folders
-from vedette.learning.metrics import auc_interval, roc_auc
-from vedette.learning.splits import folds
+from vedette.events.kinds import load_kinds
+from vedette.events.prompts import HEAD_FILE, SPREAD, PromptScorer
+from vedette.events.proposals import default_senses
+from vedette.events.runs import find_alerts
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import analyse_clips
+from vedette.tasks.folders import NORMAL, LabelledVideo, read_folders
+from vedette.tasks.metrics import auc_interval, roc_auc
+from vedette.tasks.splits import folds
 
 # This holds the head close to nothing, so that the sentences still decide most.
 RIDGE, FOLDS = 0.6, 10

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from conftest import program
 
-from vedette.perception.timeline import Job, Mark, read_windows
-from vedette.spans import merge_spans
+from vedette.core.spans import merge_spans
+from vedette.perception.reading import Job, Mark, read_windows
 
 VEDETTE = Path(sys.executable).with_name("vedette")
 WIDTH, HEIGHT, FPS = 320, 180, 10

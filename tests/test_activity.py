@@ -10,8 +10,8 @@ from media import active_spans, scene, write_video
 
 from vedette.perception.motion import Flow, Motion
 from vedette.perception.pace import Mover, PacedEncoder, find_movers
+from vedette.perception.reading import Job, Mark, read_windows
 from vedette.perception.regions import MAX_REGIONS, find_regions
-from vedette.perception.timeline import Job, Mark, read_windows
 from vedette.video import decoder
 
 

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vedette
-from vedette.learning.anomaly import scores
-from vedette.learning.anomaly.data import read_anomaly_data
-from vedette.learning.anomaly.prediction import Prediction
-from vedette.learning.folders import LabelledVideo, read_folders
-from vedette.learning.metrics import best_threshold, roc_auc
-from vedette.learning.splits import folds, halves, hold_out
+from vedette.tasks.anomaly import scores
+from vedette.tasks.anomaly.data import read_anomaly_data
+from vedette.tasks.anomaly.prediction import Prediction
+from vedette.tasks.folders import LabelledVideo, read_folders
+from vedette.tasks.metrics import best_threshold, roc_auc
+from vedette.tasks.splits import folds, halves, hold_out
 
 
 def test_auc_counts_ties_as_half():

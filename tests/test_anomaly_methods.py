@@ -7,18 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from vedette.learning.loop import weights_of
-from vedette.methods.anomaly import c3d, dictionary
-from vedette.methods.anomaly.autoencoder import FrameAutoencoder, irregularity
-from vedette.methods.anomaly.bags import make_bag, segment_bounds, segment_of_clips, unit_rows
-from vedette.methods.anomaly.context import ContextHead
-from vedette.methods.anomaly.heads import REACH, ContextSteps, mil_head, svm_head
-from vedette.methods.anomaly.mil import MilScorer, ranking_loss
-from vedette.methods.anomaly.svm import LinearSvm
-from vedette.methods.anomaly.tcnn import TubeCnn, pool_tube
-from vedette.methods.anomaly.unusual import Observed, Ordinary
-from vedette.methods.halves import widened
+from vedette.core.halves import widened
 from vedette.perception.steps import MAX_REACH_STEPS
+from vedette.tasks.anomaly import c3d, dictionary
+from vedette.tasks.anomaly.autoencoder import FrameAutoencoder, irregularity
+from vedette.tasks.anomaly.bags import make_bag, segment_bounds, segment_of_clips, unit_rows
+from vedette.tasks.anomaly.context import ContextHead
+from vedette.tasks.anomaly.heads import REACH, ContextSteps, mil_head, svm_head
+from vedette.tasks.anomaly.mil import MilScorer, ranking_loss
+from vedette.tasks.anomaly.svm import LinearSvm
+from vedette.tasks.anomaly.tcnn import TubeCnn, pool_tube
+from vedette.tasks.anomaly.unusual import Observed, Ordinary
+from vedette.tasks.loop import weights_of
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from media import ffmpeg, scene, write_video
 from PIL import Image
 
 import vedette
-from vedette.analysis.reviewing.playback import preview
-from vedette.learning.online.data import read_online_data
+from vedette.evidence.playback import preview
+from vedette.tasks.online.data import read_online_data
 from vedette.video.frames import duration_s
 from vedette.video.images import read_image
 

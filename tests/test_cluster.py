@@ -6,10 +6,10 @@ from pathlib import Path
 
 from conftest import program
 
-from vedette.analysis.scanning.cluster import units_of
 from vedette.archive.store import open_archive
+from vedette.ingest.cluster import units_of
 from vedette.perception.moments import Moments
-from vedette.perception.timeline import Job
+from vedette.perception.reading import Job
 
 
 def test_only_files_that_may_run_on_stay_together():

@@ -4,16 +4,16 @@ import torch
 from media import scene, write_video
 from tokenizers import Tokenizer
 
-from vedette.boxes import Box
-from vedette.errors import VedetteError
-from vedette.methods import imagenet
+from vedette.core.boxes import Box
+from vedette.core.errors import VedetteError
+from vedette.networks import imagenet
+from vedette.networks.xclip import VideoTower, load_xclip
 from vedette.perception.encoder import XCLIP, ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.motion import measure_motion
-from vedette.perception.networks.xclip import VideoTower, load_xclip
 from vedette.perception.pipeline import Senses, analyse
+from vedette.perception.reading import Job
 from vedette.perception.text import embed_sentences
-from vedette.perception.timeline import Job
 from vedette.video.recording import Recording
 
 

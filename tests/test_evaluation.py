@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import vedette
-from vedette.learning.folders import read_folders
-from vedette.learning.metrics import roc_auc
+from vedette.tasks.folders import read_folders
+from vedette.tasks.metrics import roc_auc
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 5))))

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from media import ffmpeg, run, scene, write_video
 
 import vedette
-from vedette.analysis.export.table import to_csv
-from vedette.analysis.reviewing.playback import timed_boxes
-from vedette.boxes import WHOLE_PICTURE
 from vedette.cli.main import main
-from vedette.learning.folders import read_folders
+from vedette.core.boxes import WHOLE_PICTURE
+from vedette.evidence.playback import timed_boxes
+from vedette.evidence.table import to_csv
+from vedette.tasks.folders import read_folders
 from vedette.video.clips import cut_clip, encode_clip
 from vedette.video.frames import duration_s
 from vedette.video.recording import Recording

@@ -11,13 +11,14 @@ from torch import nn
 from torch._subclasses import FakeTensorMode
 
 import vedette
-from vedette.boxes import WHOLE_PICTURE
-from vedette.perception import appearance, batched, device, encoder
-from vedette.perception.batched import BATCH, BatchedNetwork
+from vedette.core.boxes import WHOLE_PICTURE
+from vedette.networks import batched, device
+from vedette.networks.batched import BATCH, BatchedNetwork
+from vedette.networks.runtime import CompiledNetwork, best_precision
+from vedette.perception import appearance, encoder
 from vedette.perception.people import detector
 from vedette.perception.people.descriptor import OUTFIT, fit_crop
 from vedette.perception.pipeline import Senses, analyse_clips
-from vedette.perception.runtime import CompiledNetwork, best_precision
 from vedette.video.recording import Recording
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

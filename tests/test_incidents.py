@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from media import scene, write_video
 
 import vedette
-from vedette.analysis.detecting.kinds import PAUSE_S
-from vedette.analysis.detecting.runs import find_runs
+from vedette.events.kinds import PAUSE_S
+from vedette.events.runs import find_runs
 from vedette.perception.cues import who_is_there
 from vedette.perception.moments import FACTS
 from vedette.perception.people.detector import Detection

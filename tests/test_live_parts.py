@@ -14,26 +14,26 @@ from media import scene, write_video
 from servers import Receiver, until
 
 import vedette
-from vedette.archive.notes import Note
-from vedette.archive.records import LIVE, Camera, StoredRecording
+from vedette.archive.annotations import Note
+from vedette.archive.recordings import LIVE, Camera, StoredRecording
 from vedette.archive.store import DATABASE, open_archive
-from vedette.boxes import WHOLE_PICTURE
+from vedette.core.boxes import WHOLE_PICTURE
+from vedette.core.schedule import parse_schedule
+from vedette.core.zones import Zone, are_watched
+from vedette.evidence.retention import apply_retention
 from vedette.live import reader
 from vedette.live.address import parse_address
 from vedette.live.dispatch import Dispatcher
-from vedette.live.ledger import Ledger
 from vedette.live.messages import make_alert
-from vedette.live.retention import apply_retention
-from vedette.live.schedule import parse_schedule
+from vedette.live.recordings import Ledger
 from vedette.live.settings import Retention
 from vedette.live.vitals import Vitals
 from vedette.live.webhook import Webhook
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Result
-from vedette.perception.timeline import Job, Mark
+from vedette.perception.reading import Job, Mark
 from vedette.video.growing import can_follow, is_closed_mp4
 from vedette.video.recording import Recording
-from vedette.zones import Zone, are_watched
 
 HALL = Camera("hall", "UTC")
 LEFT = ((0, 0), (0.5, 0), (0.5, 1), (0, 1))

@@ -11,22 +11,22 @@ from servers import first_alert
 from sklearn.metrics import average_precision_score
 
 import vedette
-from vedette.analysis.detecting.namers import StepNamer
-from vedette.learning.features import ScanFeatures
-from vedette.learning.folders import read_folders
-from vedette.learning.model_file import ModelInfo
-from vedette.learning.online.data import read_online_data, targets_of
-from vedette.learning.online.metrics import average_precisions, delays_s, precisions_by_class
-from vedette.learning.online.networks import build_network
-from vedette.learning.online.options import METHODS
-from vedette.learning.settings import choose_settings
-from vedette.methods.online.idn import DiscriminationUnit
-from vedette.methods.online.miniroad import MiniRoad
-from vedette.methods.online.network import Sizes
-from vedette.methods.online.red import Red, rewards
-from vedette.methods.online.tfn import filtered, true_relevance
-from vedette.methods.online.trn import Trn
-from vedette.progress import no_progress
+from vedette.core.progress import no_progress
+from vedette.events.action_scorers import StepNamer
+from vedette.tasks.features import ScanFeatures
+from vedette.tasks.folders import read_folders
+from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.online.data import read_online_data, targets_of
+from vedette.tasks.online.idn import DiscriminationUnit
+from vedette.tasks.online.metrics import average_precisions, delays_s, precisions_by_class
+from vedette.tasks.online.miniroad import MiniRoad
+from vedette.tasks.online.network import Sizes
+from vedette.tasks.online.networks import build_network
+from vedette.tasks.online.options import METHODS
+from vedette.tasks.online.red import Red, rewards
+from vedette.tasks.online.tfn import filtered, true_relevance
+from vedette.tasks.online.trn import Trn
+from vedette.tasks.settings import choose_settings
 
 VARIANTS = [(name, {}) for name in METHODS] + [("tfn", {"filter": f}) for f in ("plain", "dilated")]
 

@@ -24,7 +24,7 @@ def test_tracks_cross_files_and_are_filtered_by_camera_and_time(site):
 
 def test_a_limit_lists_the_earliest_tracks(site, monkeypatch):
     everyone = vedette.people()
-    monkeypatch.setattr("vedette.analysis.finding.people.RECORDINGS_AT_ONCE", 1)
+    monkeypatch.setattr("vedette.retrieval.people.RECORDINGS_AT_ONCE", 1)
     assert [track.start for track in everyone] == sorted(track.start for track in everyone)
     for limit in (1, len(everyone) - 1):
         assert vedette.people(limit=limit) == everyone[:limit]

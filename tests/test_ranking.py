@@ -10,16 +10,16 @@ import torch
 from safetensors.numpy import load_file
 
 import vedette
-from vedette.analysis.detecting import stale
-from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.recordings import Camera, StoredRecording
 from vedette.archive.store import open_archive
-from vedette.learning.loop import weights_of
-from vedette.learning.model_file import Trained, read_header, save_model, write_tensors
-from vedette.methods.anomaly.context import ContextHead
+from vedette.events import stale
 from vedette.perception.cues import unknown_cues
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import FACTS, Moments
 from vedette.perception.steps import STEP_FEATURES
+from vedette.tasks.anomaly.context import ContextHead
+from vedette.tasks.loop import weights_of
+from vedette.tasks.model_file import Trained, read_header, save_model, write_tensors
 
 FILE_S = 300.3
 

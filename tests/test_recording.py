@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from media import ffmpeg, scene, write_video
 
-from vedette.boxes import WHOLE_PICTURE, Box
-from vedette.errors import UnreadableVideoError
-from vedette.perception.timeline import Job, Mark, read_windows
+from vedette.core.boxes import WHOLE_PICTURE, Box
+from vedette.core.errors import UnreadableVideoError
+from vedette.perception.reading import Job, Mark, read_windows
 from vedette.video.recording import Recording
 
 H264 = "-c:v libx264 -preset ultrafast"

@@ -8,13 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vedette
-from vedette.learning.reid.data import PersonImage, parse_name, read_reid_data
-from vedette.learning.reid.metrics import rank_gallery
-from vedette.learning.reid.training import BatchSampler
-from vedette.methods.reid import hues
-from vedette.methods.reid.augment import augment
-from vedette.methods.reid.calibration import calibrate, camera_sums
-from vedette.methods.reid.cloth_changing import (
+from vedette.networks.backbones import backbone
+from vedette.tasks.reid import hues
+from vedette.tasks.reid.augment import augment
+from vedette.tasks.reid.calibration import calibrate, camera_sums
+from vedette.tasks.reid.cloth_changing import (
     METHODS,
     ClothChanging,
     IdentityPath,
@@ -23,7 +21,9 @@ from vedette.methods.reid.cloth_changing import (
     stack_halves,
     triplet_loss,
 )
-from vedette.perception.networks.backbones import backbone
+from vedette.tasks.reid.data import PersonImage, parse_name, read_reid_data
+from vedette.tasks.reid.metrics import rank_gallery
+from vedette.tasks.reid.training import BatchSampler
 
 LABELS = Labels(torch.tensor([0, 0, 1, 1]), torch.arange(4), torch.arange(8).reshape(4, 2))
 

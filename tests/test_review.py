@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from media import run, scene, write_video
 
 import vedette
-from vedette.analysis.finding import search_index
-from vedette.analysis.reviewing.overview import Overview
 from vedette.archive.store import DATABASE, open_archive
-from vedette.methods.teaching import fit_correction
-from vedette.spans import merge_spans, without_span
+from vedette.core.spans import merge_spans, without_span
+from vedette.retrieval import search_index
+from vedette.review.overview import Overview
+from vedette.tasks.few_shot import fit_correction
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_forgotten_period_keeps_the_rest_searchable(site, archive):
 
 
 def test_a_track_that_goes_on_does_not_bring_back_its_forgotten_crops(site, archive, monkeypatch):
-    monkeypatch.setattr("vedette.analysis.scanning.scan.SAVE_EVERY_S", 0)
+    monkeypatch.setattr("vedette.ingest.scan.SAVE_EVERY_S", 0)
     vedette.forget(camera="north", until="2024-03-09 12:00:02")
     assert vedette.scan(site / "north", gate=False).read
     with closing(sqlite3.connect(archive / DATABASE)) as database:
@@ -183,7 +183,7 @@ def test_removing_a_span(starts, first, length):
 
 
 def test_a_scan_does_not_bring_back_forgotten_activity(tmp_path, monkeypatch):
-    monkeypatch.setattr("vedette.analysis.scanning.scan.SAVE_EVERY_S", 0)
+    monkeypatch.setattr("vedette.ingest.scan.SAVE_EVERY_S", 0)
     video = write_video(tmp_path / "hall" / "20240309_120000.mp4", scene(14, [(0, 2), (12, 14)]))
     vedette.scan(video, people=False, zone="UTC")
     vedette.forget(until="2024-03-09 12:00:04")

@@ -2,11 +2,11 @@ import subprocess
 import sys
 
 import vedette
-from vedette.analysis.offline import SCANNING_MODELS, TRAINING_MODELS
+from vedette.maintenance.offline import SCANNING_MODELS, TRAINING_MODELS
 
 FIRST_CALLS_AT_ONCE = """
 import builtins, threading, time
-from vedette.perception.runtime import openvino
+from vedette.networks.runtime import openvino
 
 # OpenVINO imports NumPy as it sets itself up. A slow import holds that moment open.
 fast_import = builtins.__import__

@@ -16,7 +16,7 @@ from vedette.archive.store import DATABASE, open_archive
 from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Senses, analyse
-from vedette.perception.timeline import Job
+from vedette.perception.reading import Job
 
 # Drawn figures are nobody; tests/test_people.py scans with the detector.
 scan = partial(vedette.scan, people=False)

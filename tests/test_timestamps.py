@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vedette.spans import Gap, merge_spans
+from vedette.core.spans import Gap, merge_spans
 from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
 
 

@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import HEIGHT, WIDTH, scene, write_video
 
-from vedette.boxes import WHOLE_PICTURE, Box
-from vedette.errors import UsageError
-from vedette.learning.tracking import mot
-from vedette.learning.tracking.metrics import score_tracking
+from vedette.core.boxes import WHOLE_PICTURE, Box
+from vedette.core.errors import UsageError
 from vedette.perception.people.detector import PendingDetections
 from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import MAX_CROPS, PATH, boxes_at, without_rests
 from vedette.perception.people.trails import Frame
-from vedette.perception.timeline import Job, read_windows
+from vedette.perception.reading import Job, read_windows
 from vedette.perception.windows import Window
+from vedette.tasks.tracking import mot
+from vedette.tasks.tracking.metrics import score_tracking
 from vedette.video.images import as_picture
 
 ROOM = next(scene(1))

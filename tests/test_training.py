@@ -10,16 +10,17 @@ from media import run, scene, write_video
 from safetensors.numpy import load_file
 
 import vedette
-from vedette.analysis.detecting import timelines, unusual
-from vedette.analysis.detecting.models import ModelScorer
-from vedette.learning import loop
-from vedette.learning.features import ScanFeatures
-from vedette.learning.folders import LabelledVideo
-from vedette.learning.model_file import read_header, write_tensors
-from vedette.learning.run import Run
-from vedette.methods.anomaly.c3d import C3D
+from vedette.archive import timelines
+from vedette.core.progress import no_progress
+from vedette.events import unusual
+from vedette.events.models import ModelScorer
 from vedette.perception.steps import steps_of
-from vedette.progress import no_progress
+from vedette.tasks import loop
+from vedette.tasks.anomaly.c3d import C3D
+from vedette.tasks.features import ScanFeatures
+from vedette.tasks.folders import LabelledVideo
+from vedette.tasks.model_file import read_header, write_tensors
+from vedette.tasks.run import Run
 
 
 @pytest.fixture(scope="module")

@@ -1,43 +1,43 @@
 """The public names. Use them as `vedette.scan`, and so on."""
 
-from vedette.analysis.alerts import Alert, acknowledge, alerts
-from vedette.analysis.cameras import cameras, set_camera
-from vedette.analysis.detecting.incidents import Incident, incidents
-from vedette.analysis.detecting.kinds import Kind, kinds
-from vedette.analysis.detecting.models import Model, add_model, models, remove_model
-from vedette.analysis.detecting.unusual import cameras_warming_up
-from vedette.analysis.doctor import Finding, doctor
-from vedette.analysis.export.evidence import export
-from vedette.analysis.export.labels import export_labels
-from vedette.analysis.finding.people import Track, people
-from vedette.analysis.finding.search import Hit, search
-from vedette.analysis.finding.search_index import SearchIndex
-from vedette.analysis.forget import ForgetReport, forget
-from vedette.analysis.offline import fetch_models
-from vedette.analysis.reviewing.routes import Route, routes, set_route
-from vedette.analysis.reviewing.verdicts import Mark, judge, mark, marks, unmark
-from vedette.analysis.scanning.coverage import Coverage, coverage
-from vedette.analysis.scanning.scan import ScanReport, refresh, scan
-from vedette.analysis.training.evaluate_actions import ActionEvaluation, evaluate_actions
-from vedette.analysis.training.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
-from vedette.analysis.training.evaluate_incidents import IncidentEvaluation, evaluate_incidents
-from vedette.analysis.training.evaluate_online import OnlineEvaluation, evaluate_online
-from vedette.analysis.training.evaluate_reid import ReidEvaluation, evaluate_reid
-from vedette.analysis.training.predict import predict
-from vedette.analysis.training.predictions import PredictedSpan, VideoPrediction
-from vedette.analysis.training.tracking import TrackingEvaluation, evaluate_tracking, export_tracks
-from vedette.analysis.training.train import train
-from vedette.analysis.watch_status import CameraStatus, WatchStatus, watch_status
-from vedette.analysis.zones import ZoneTrial, set_zones, try_zones
-from vedette.archive.records import Camera
-from vedette.boxes import Box
-from vedette.errors import UsageError, VedetteError
-from vedette.learning.model_file import ModelInfo
-from vedette.learning.online.stream import OnlineStep, OnlineStream
+from vedette.archive.recordings import Camera
+from vedette.archive.watch_status import CameraStatus, WatchStatus, watch_status
+from vedette.core.boxes import Box
+from vedette.core.errors import UsageError, VedetteError
+from vedette.core.progress import Progress
+from vedette.core.spans import Gap
+from vedette.core.zones import Zone
+from vedette.events.evaluation import IncidentEvaluation, evaluate_incidents
+from vedette.events.incidents import Incident, incidents
+from vedette.events.kinds import Kind, kinds
+from vedette.events.models import Model, add_model, models, remove_model
+from vedette.events.unusual import cameras_warming_up
+from vedette.evidence.export import export
+from vedette.evidence.forget import ForgetReport, forget
+from vedette.evidence.labels import export_labels
+from vedette.ingest.coverage import Coverage, coverage
+from vedette.ingest.scan import ScanReport, refresh, scan
+from vedette.live.alerts import Alert, acknowledge, alerts
 from vedette.live.watch import send_test_alert, watch
-from vedette.progress import Progress
-from vedette.spans import Gap
-from vedette.zones import Zone
+from vedette.maintenance.doctor import Finding, doctor
+from vedette.maintenance.offline import fetch_models
+from vedette.retrieval.people import Track, people
+from vedette.retrieval.search import Hit, search
+from vedette.retrieval.search_index import SearchIndex
+from vedette.review.annotations import Mark, judge, mark, marks, unmark
+from vedette.review.cameras import cameras, set_camera
+from vedette.review.routes import Route, routes, set_route
+from vedette.review.zones import ZoneTrial, set_zones, try_zones
+from vedette.tasks.actions.evaluation import ActionEvaluation, evaluate_actions
+from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.online.evaluation import OnlineEvaluation, evaluate_online
+from vedette.tasks.online.stream import OnlineStep, OnlineStream
+from vedette.tasks.predictions import PredictedSpan, VideoPrediction
+from vedette.tasks.reid.evaluation import ReidEvaluation, evaluate_reid
+from vedette.tasks.tracking.evaluation import TrackingEvaluation, evaluate_tracking, export_tracks
+from vedette.training.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
+from vedette.training.predict import predict
+from vedette.training.train import train
 
 __all__ = [
     "ActionEvaluation",

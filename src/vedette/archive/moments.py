@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.rows import LISTED
-from vedette.batches import batches
+from vedette.core.batches import batches
 from vedette.perception.cues import CUES, unknown_cues
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import FACTS, Moments

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 
 # In a query, the values of a list that is passed as JSON.
 LISTED = "(SELECT value FROM json_each(?))"

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from vedette.errors import VedetteError
+from vedette.core.errors import VedetteError
 
 APPLICATION_ID = int.from_bytes(b"VDTT")
 

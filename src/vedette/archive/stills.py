@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.rows import LISTED, Table
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 
 
 @dataclass(frozen=True)

@@ -15,20 +15,20 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from vedette.archive.actions import ActionStore
 from vedette.archive.alerts import AlertStore, Outbox, Spell
-from vedette.archive.candidates import CandidateStore
+from vedette.archive.annotations import Forgotten, Note, Sighting
+from vedette.archive.incidents import CandidateStore
 from vedette.archive.moments import MomentStore
-from vedette.archive.notes import Forgotten, Note, Sighting
-from vedette.archive.records import Camera, StoredRecording
+from vedette.archive.opinions import ActionStore
+from vedette.archive.recordings import Camera, StoredRecording
 from vedette.archive.rows import Table
 from vedette.archive.schema import migrate
 from vedette.archive.stills import StillStore, WaitingScene
 from vedette.archive.tracks import TrackStore
-from vedette.errors import UsageError, VedetteError
-from vedette.jsonable import to_json
-from vedette.spans import Gap
-from vedette.zones import zones_from
+from vedette.core.errors import UsageError, VedetteError
+from vedette.core.jsonable import to_json
+from vedette.core.spans import Gap
+from vedette.core.zones import zones_from
 
 DATABASE = "vedette.sqlite"
 BUSY_TIMEOUT_S = 60

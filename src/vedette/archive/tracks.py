@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.rows import LISTED
-from vedette.batches import batches
-from vedette.boxes import Box
+from vedette.core.batches import batches
+from vedette.core.boxes import Box
 from vedette.perception.people.detector import Label
 from vedette.perception.people.tracks import (
     PATH,

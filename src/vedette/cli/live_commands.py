@@ -8,7 +8,7 @@ from argparse import Namespace
 
 from vedette import api
 from vedette.cli.output import print_json, print_table
-from vedette.jsonable import to_json
+from vedette.core.jsonable import to_json
 
 
 def watch(arguments: Namespace) -> int:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from vedette.cli.arguments import build_parser
-from vedette.errors import UsageError, VedetteError
+from vedette.core.errors import UsageError, VedetteError
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 

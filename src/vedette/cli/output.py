@@ -8,8 +8,8 @@ from rich import progress as bars
 from rich.cells import cell_len
 from rich.console import Console
 
-from vedette.jsonable import to_json
-from vedette.progress import OnProgress, Progress
+from vedette.core.jsonable import to_json
+from vedette.core.progress import OnProgress, Progress
 
 LOG_EVERY_S = 15
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
-from vedette.errors import UsageError
+from vedette.core.errors import UsageError
 
 PLACEHOLDER = "{password}"
 # The last @ ends the password, which may hold anything.

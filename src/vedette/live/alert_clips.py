@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from vedette.perception.timeline import Mark
+from vedette.perception.reading import Mark
 from vedette.video.clips import save_clip
 from vedette.video.recording import Recording
 from vedette.video.replay import Replay

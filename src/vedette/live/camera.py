@@ -9,27 +9,27 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from vedette.analysis.alerts import CLIPS
-from vedette.analysis.detecting.kinds import UNUSUAL, kinds
-from vedette.analysis.detecting.scorers import Scorers
-from vedette.analysis.scanning.inventory import job_of
-from vedette.analysis.watch_status import CameraStatus, State
-from vedette.archive.records import Camera
+from vedette.archive.recordings import Camera
 from vedette.archive.store import Archive, open_archive
-from vedette.errors import VedetteError
+from vedette.archive.watch_status import CameraStatus, State
+from vedette.core.errors import VedetteError
+from vedette.events.kinds import UNUSUAL, kinds
+from vedette.events.scorers import Scorers
+from vedette.ingest.registry import job_of
 from vedette.live.alert_clips import AlertClips
+from vedette.live.alerting import Spotted, Spotter
+from vedette.live.alerts import CLIPS
 from vedette.live.dispatch import Dispatcher
 from vedette.live.folder_source import FolderSource
 from vedette.live.health import Health
-from vedette.live.ledger import Ledger
 from vedette.live.messages import alert_id, make_alert
 from vedette.live.reader import Reader
+from vedette.live.recordings import Ledger
 from vedette.live.settings import CameraSettings
-from vedette.live.spotter import Spotted, Spotter
 from vedette.live.stream_source import StreamSource
 from vedette.live.vitals import COVERED_AFTER_S
 from vedette.perception.pipeline import Result, Senses, analyse_live
-from vedette.perception.timeline import Job, Mark
+from vedette.perception.reading import Job, Mark
 
 BEHIND_S, CAUGHT_UP_S = 10.0, 3.0
 RELEARN_S, RETRY_S, FINISH_S = 600.0, 5.0, 2.0

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 from vedette.archive.alerts import Delivery, StoredAlert
 from vedette.archive.store import open_archive
-from vedette.errors import VedetteError
+from vedette.core.errors import VedetteError
 from vedette.live.address import Address
 
 POLL_S, MAX_RETRY_S = 0.5, 4.0

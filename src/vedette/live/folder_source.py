@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+from vedette.core.zones import Polygon
 from vedette.video.files import SIDECAR_SUFFIXES, SYSTEM_NAMES
-from vedette.zones import Polygon
 
 # A file is finished once it has not grown for this long; sooner if another has begun.
 QUIET_S, QUIET_WITH_NEXT_S = 10.0, 2.0

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.analysis.watch_status import State
 from vedette.archive.alerts import Spell
-from vedette.archive.records import Camera
+from vedette.archive.recordings import Camera
 from vedette.archive.store import open_archive
-from vedette.errors import VedetteError
+from vedette.archive.watch_status import State
+from vedette.core.errors import VedetteError
 from vedette.live.dispatch import Dispatcher
 from vedette.live.messages import make_alert
 

@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from vedette.analysis.detecting.incidents import Incident
 from vedette.archive.alerts import StoredAlert
-from vedette.archive.records import Camera
-from vedette.jsonable import to_json
+from vedette.archive.recordings import Camera
+from vedette.core.jsonable import to_json
+from vedette.events.incidents import Incident
 
 TEST = "test"
 

@@ -8,10 +8,10 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
-from vedette.analysis.watch_status import WatchStatus
 from vedette.archive.alerts import StoredAlert
-from vedette.errors import VedetteError
-from vedette.jsonable import to_json
+from vedette.archive.watch_status import WatchStatus
+from vedette.core.errors import VedetteError
+from vedette.core.jsonable import to_json
 from vedette.live.address import Address
 from vedette.live.health import HEALTH_KINDS
 from vedette.live.messages import TEST, as_sent

@@ -6,13 +6,13 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.errors import UnreadableVideoError
+from vedette.core.errors import UnreadableVideoError
+from vedette.core.spans import Gap, merge_gaps
 from vedette.live.vitals import Vitals
 from vedette.perception.clocks import Clocks
 from vedette.perception.gate import pictures_match
-from vedette.perception.timeline import WARM_UP_S, Job, Mark, is_contiguous
+from vedette.perception.reading import WARM_UP_S, Job, Mark, is_contiguous
 from vedette.perception.windows import Window, WindowCutter
-from vedette.spans import Gap, merge_gaps
 from vedette.video.decoder import Packet, packet_time_s
 from vedette.video.growing import GrowingFile, can_follow, is_closed_mp4
 from vedette.video.picture import Picture

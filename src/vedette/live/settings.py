@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vedette.analysis.cameras import find_zone
-from vedette.errors import UsageError
-from vedette.learning.tables import check_name, label_name, read_toml
+from vedette.core.errors import UsageError
+from vedette.core.schedule import Schedule, parse_schedule
+from vedette.core.settings_files import Section
+from vedette.core.tables import check_name, label_name, read_toml
 from vedette.live.address import Address
-from vedette.live.schedule import Schedule, parse_schedule
-from vedette.live.section import Section
+from vedette.review.cameras import find_zone
 
 MAX_FILE_BYTES, MAX_CAMERAS = 1_000_000, 1000
 CAMERA_KEYS = (

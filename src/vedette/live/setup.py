@@ -5,24 +5,24 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.analysis.cameras import local_zone
-from vedette.analysis.detecting.kinds import UNUSUAL, Kind
-from vedette.analysis.detecting.models import Model, add_model
-from vedette.analysis.detecting.teaching import EXAMPLES
-from vedette.analysis.scanning.senses import default_senses
-from vedette.archive.records import Camera
+from vedette.archive.recordings import Camera
 from vedette.archive.store import Archive
-from vedette.boxes import Box
-from vedette.errors import UsageError
+from vedette.core.boxes import Box
+from vedette.core.errors import UsageError
+from vedette.events.kinds import UNUSUAL, Kind
+from vedette.events.models import Model, add_model
+from vedette.events.proposals import default_senses
+from vedette.events.teaching import EXAMPLES
+from vedette.live.alerting import KEPT_S, Spotted, Spotter
 from vedette.live.camera import LiveCamera
 from vedette.live.dispatch import Dispatcher
 from vedette.live.folder_source import QUIET_S, FolderSource
-from vedette.live.ledger import Ledger
 from vedette.live.names import plain_name
+from vedette.live.recordings import Ledger
 from vedette.live.settings import CameraSettings
-from vedette.live.spotter import KEPT_S, Spotted, Spotter
 from vedette.live.stream_source import StreamSource
 from vedette.perception.people.detector import Detector
+from vedette.review.cameras import local_zone
 
 # After a restart, this much of what another recorder wrote meanwhile is still read.
 MAX_BACKLOG_S = 600.0

@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from vedette.analysis.watch_status import State, WatchStatus
-from vedette.errors import VedetteError
-from vedette.jsonable import to_json
+from vedette.archive.watch_status import State, WatchStatus
+from vedette.core.errors import VedetteError
+from vedette.core.jsonable import to_json
 
 
 class _Figures(Collector):

@@ -10,9 +10,9 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+from vedette.core.zones import Polygon
 from vedette.live.address import Address
 from vedette.video.recorder import NAME_FORMAT, Order
-from vedette.zones import Polygon
 
 FILE_S = 600.0
 # A recorder that says nothing for this long hangs, whatever its own timeouts promise.

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.analysis.cameras import local_zone
-from vedette.archive.records import Camera
+from vedette.archive.recordings import Camera
 from vedette.archive.store import PathLike, open_archive
-from vedette.errors import UsageError, VedetteError
+from vedette.core.errors import UsageError, VedetteError
 from vedette.live.dispatch import OnAlert
 from vedette.live.messages import TEST, make_alert
 from vedette.live.settings import read_settings
-from vedette.perception.runtime import URGENT
+from vedette.networks.runtime import URGENT
+from vedette.review.cameras import local_zone
 
 
 def watch(

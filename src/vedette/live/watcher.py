@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
-from vedette.analysis.alerts import acknowledge
-from vedette.analysis.detecting.kinds import described_kinds, kinds, write_kinds_template
-from vedette.analysis.detecting.scorers import Scorers
-from vedette.analysis.detecting.scoring import PromptScorer
-from vedette.analysis.scanning.senses import default_senses
-from vedette.analysis.watch_status import WatchStatus, save_status, watch_status
 from vedette.archive.store import ACTOR, Archive, open_archive
-from vedette.errors import VedetteError
-from vedette.jsonable import to_json
+from vedette.archive.watch_status import WatchStatus, save_status, watch_status
+from vedette.core.errors import VedetteError
+from vedette.core.jsonable import to_json
+from vedette.events.kinds import described_kinds, kinds, write_kinds_template
+from vedette.events.prompts import PromptScorer
+from vedette.events.proposals import default_senses
+from vedette.events.scorers import Scorers
+from vedette.evidence.retention import apply_retention
+from vedette.live.alerts import acknowledge
 from vedette.live.camera import LiveCamera
 from vedette.live.dispatch import Channel, Dispatcher, OnAlert
 from vedette.live.mqtt import Mqtt
-from vedette.live.retention import apply_retention
 from vedette.live.settings import AlertSettings, WatchSettings
 from vedette.live.setup import add_models, cameras_by_any_name, describe, kinds_that_alert, set_up
 from vedette.live.status_server import serve_status

@@ -6,7 +6,7 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
 from vedette.archive.alerts import StoredAlert
-from vedette.errors import VedetteError
+from vedette.core.errors import VedetteError
 from vedette.live.address import Address
 from vedette.live.dispatch import RefusedError
 from vedette.live.messages import as_sent

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
+from vedette.networks.pretrained import Pretrained
+from vedette.networks.runtime import Network, Precision, best_precision
 from vedette.perception.encoder import Vectors
-from vedette.perception.models import Pretrained
-from vedette.perception.runtime import Network, Precision, best_precision
 from vedette.video.picture import Pixels
 
 SIGLIP = Pretrained(
@@ -63,8 +63,8 @@ def _words_network() -> tuple[Network, Tokenizer]:
 def _build_pictures(precision: Precision) -> tuple[Any, list[NDArray[Any]]]:
     from safetensors.torch import load_file
 
-    from vedette.perception.networks.int8 import use_int8
-    from vedette.perception.networks.siglip import PictureTower
+    from vedette.networks.int8 import use_int8
+    from vedette.networks.siglip import PictureTower
 
     tower = PictureTower(SIGLIP.folder())
     if precision == "int8":
@@ -73,6 +73,6 @@ def _build_pictures(precision: Precision) -> tuple[Any, list[NDArray[Any]]]:
 
 
 def _build_words() -> tuple[Any, list[NDArray[Any]]]:
-    from vedette.perception.networks.siglip import WordsTower
+    from vedette.networks.siglip import WordsTower
 
     return WordsTower(SIGLIP.folder()), [np.zeros((TOKENS, DIMENSIONS), np.float32)]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 from vedette.video.picture import Picture, Pixels, resize
 
 # Differences in grey levels. The floor follows the contrast, so that dark footage still counts.

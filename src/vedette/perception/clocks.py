@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 
 MAX_TEXT_HEIGHT = 0.09
 LEARNING_S, FORGETTING_S = 6.0, 60.0

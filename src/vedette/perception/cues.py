@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box, shared_areas
+from vedette.core.boxes import Box, shared_areas
 from vedette.perception.people.detector import LABELS, Detection, Label
 
 # The kinds for which a wider view is compared with the first.

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.networks.pretrained import Pretrained
+from vedette.networks.runtime import Network, Precision, best_precision
 from vedette.perception.light import brighten
-from vedette.perception.models import Pretrained
 from vedette.perception.regions import Region
-from vedette.perception.runtime import Network, Precision, best_precision
 from vedette.video.picture import Picture, Pixels
 
 XCLIP = Pretrained(
@@ -70,8 +70,8 @@ def _load(precision: Precision) -> Network:
 def _build(precision: Precision) -> tuple[Any, list[NDArray[Any]]]:
     from safetensors.torch import load_file
 
-    from vedette.perception.networks.int8 import use_int8
-    from vedette.perception.networks.xclip import VideoTower, load_xclip
+    from vedette.networks.int8 import use_int8
+    from vedette.networks.xclip import VideoTower, load_xclip
 
     tower = VideoTower(load_xclip(XCLIP.folder()))
     if precision == "int8":

@@ -7,9 +7,9 @@ from contextlib import closing
 from itertools import groupby
 from queue import Queue
 
-from vedette.machine import cores
+from vedette.core.machine import cores
 from vedette.perception.pipeline import Result, Senses, analyse
-from vedette.perception.timeline import Job
+from vedette.perception.reading import Job
 
 # Lanes share the networks and Python's lock, which is why more of them would not help.
 CORES_A_LANE, MAX_LANES = 3, 6

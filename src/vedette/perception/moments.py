@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.core.spans import Span
 from vedette.perception.cues import CUES, Cues, unknown_cues
 from vedette.perception.encoder import DIMENSIONS, Vectors
 from vedette.perception.motion import Flow
 from vedette.perception.regions import Region
-from vedette.spans import Span
 from vedette.video.images import to_jpeg
 from vedette.video.picture import Picture
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 from vedette.video.picture import Picture
 
 FLOW_SIDE = 96

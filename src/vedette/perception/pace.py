@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vedette.boxes import shared_areas
+from vedette.core.boxes import shared_areas
 from vedette.perception.encoder import ClipEncoder, Vectors
 from vedette.perception.motion import Flow, measure_motion
 from vedette.perception.regions import Region, find_regions

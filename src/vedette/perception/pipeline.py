@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vedette.errors import VedetteError
+from vedette.core.errors import VedetteError
+from vedette.core.spans import Span
 from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments, PendingMoment, start_moment
 from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
@@ -17,11 +18,10 @@ from vedette.perception.people.detector import Detector
 from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
+from vedette.perception.reading import Job, Mark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
-from vedette.perception.second_look import DOWN_S, CheckedMoment, Glimpse, Judge, SecondLook
-from vedette.perception.timeline import Job, Mark, read_windows
+from vedette.perception.verification import DOWN_S, CheckedMoment, Glimpse, Judge, SecondLook
 from vedette.perception.windows import WINDOW_S, Window
-from vedette.spans import Span
 
 # Waiting work keeps the networks busy while the decoder goes through idle footage. Each piece
 # holds up to a whole picture, and a large one counts as several.

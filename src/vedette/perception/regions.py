@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 from vedette.perception.change import Change, Patch, find_patches
 
 MAX_REGIONS = 3

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from vedette.boxes import WHOLE_PICTURE
+from vedette.core.boxes import WHOLE_PICTURE
 from vedette.perception.appearance import SIDE
 from vedette.perception.windows import Window
 from vedette.video.images import to_jpeg

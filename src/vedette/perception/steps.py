@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.methods.halves import widened
+from vedette.core.halves import widened
 from vedette.perception.encoder import DIMENSIONS
 from vedette.perception.moments import Moments
 from vedette.perception.motion import Motion, motion_evidence

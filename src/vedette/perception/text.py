@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from vedette.networks.pretrained import cache_folder
+from vedette.networks.runtime import Network
 from vedette.perception.encoder import XCLIP, Vectors
-from vedette.perception.models import cache_folder
-from vedette.perception.runtime import Network
 
 NETWORK = "xclip-b32-text-v2"
 MAX_TOKENS = 77
@@ -54,6 +54,6 @@ def _load() -> tuple[Tokenizer, Network]:
 
 
 def _build() -> tuple[Any, list[NDArray[Any]]]:
-    from vedette.perception.networks.xclip import TextTower, load_xclip
+    from vedette.networks.xclip import TextTower, load_xclip
 
     return TextTower(load_xclip(XCLIP.folder())), [np.arange(5)]

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from vedette.core.spans import Span
 from vedette.perception.change import Change, change_between, find_patches, measure_change
 from vedette.perception.clocks import Clocks, could_be_text
-from vedette.spans import Span
 from vedette.video.picture import Picture
 
 SAMPLES_PER_S = 8

@@ -9,9 +9,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vedette.boxes import WHOLE_PICTURE
-from vedette.errors import UnreadableVideoError
-from vedette.spans import Span
+from vedette.core.boxes import WHOLE_PICTURE
+from vedette.core.errors import UnreadableVideoError
+from vedette.core.spans import Span
 from vedette.video.decoder import TICKS_PER_SECOND, Packet, packet_time_s
 from vedette.video.picture import Picture, Pixels
 from vedette.video.recording import Recording

@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from vedette.errors import UnreadableVideoError
+from vedette.core.errors import UnreadableVideoError
 from vedette.video.growing import GrowingFile
 
 # Playlists (HLS, DASH, concat) are left out: they would open other files and addresses.

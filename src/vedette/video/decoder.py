@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 import av
 from av.video.stream import VideoStream
 
-from vedette.machine import cores
-from vedette.spans import Gap
+from vedette.core.machine import cores
+from vedette.core.spans import Gap
+from vedette.core.zones import Polygon
 from vedette.video.container import MAX_PIXELS
 from vedette.video.picture import Picture
-from vedette.zones import Polygon
 
 Packet: TypeAlias = "av.Packet[Any]"
 TICKS_PER_SECOND = 1_000_000

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vedette.errors import UsageError, VedetteError
+from vedette.core.errors import UsageError, VedetteError
 
 # What recorders and their players leave beside footage. Any other file is tried as a video.
 SIDECAR_SUFFIXES = frozenset(

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import WHOLE_PICTURE
-from vedette.errors import UnreadableVideoError, VedetteError
+from vedette.core.boxes import WHOLE_PICTURE
+from vedette.core.errors import UnreadableVideoError, VedetteError
 from vedette.video.decoder import packet_time_s
 from vedette.video.picture import Picture, Pixels
 from vedette.video.recording import Recording

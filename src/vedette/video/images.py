@@ -8,7 +8,7 @@ import numpy as np
 from av import VideoFrame
 from PIL import Image, ImageOps
 
-from vedette.errors import UsageError
+from vedette.core.errors import UsageError
 from vedette.video.container import MAX_PIXELS
 from vedette.video.picture import Picture, Pixels
 

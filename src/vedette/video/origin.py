@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Literal
 
-from vedette.errors import UnreadableVideoError
+from vedette.core.errors import UnreadableVideoError
 from vedette.video.recording import Recording
 
 TimeSource = Literal["name", "folder", "metadata", "modified", "arrival"]

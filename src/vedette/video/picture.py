@@ -8,8 +8,8 @@ import numpy as np
 from av import VideoFrame
 from numpy.typing import NDArray
 
-from vedette.boxes import WHOLE_PICTURE, Box
-from vedette.zones import Polygon, mask_of
+from vedette.core.boxes import WHOLE_PICTURE, Box
+from vedette.core.zones import Polygon, mask_of
 
 Pixels = NDArray[np.uint8]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vedette.errors import VedetteError
+from vedette.core.errors import VedetteError
 from vedette.video.picture import Picture
 from vedette.video.recording import Recording, from_keyframe_before
 

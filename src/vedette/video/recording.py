@@ -10,15 +10,15 @@ from typing import Self
 
 import av
 
-from vedette.errors import UnreadableVideoError
-from vedette.spans import Gap, merge_gaps
+from vedette.core.errors import UnreadableVideoError
+from vedette.core.spans import Gap, merge_gaps
+from vedette.core.zones import Polygon
 from vedette.video.container import moving_streams, open_container
 from vedette.video.decoder import TICKS_PER_SECOND, Decoder, Packet, packet_time_s
 from vedette.video.growing import GrowingFile
 from vedette.video.picture import Picture
 from vedette.video.tally import UNREADABLE_REST, Tally
 from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
-from vedette.zones import Polygon
 
 MICROSECOND = timedelta(microseconds=1)
 MIN_CHUNK_S = 0.9

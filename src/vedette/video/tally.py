@@ -4,7 +4,7 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from vedette.spans import Gap
+from vedette.core.spans import Gap
 from vedette.video.decoder import Packet
 
 # What a whole file may hold before or after its packets: tags, padding, and an index.

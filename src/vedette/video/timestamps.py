@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-from vedette.spans import Gap
+from vedette.core.spans import Gap
 
 MPEG_WRAP_S = 2**33 / 90_000
 # Reordered frames step back by less than this; a clock that was reset steps back by more.

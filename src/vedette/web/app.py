@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException as Refusal
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from vedette.analysis.reviewing.desk import Desk
 from vedette.archive.store import PathLike
-from vedette.errors import UsageError, VedetteError
+from vedette.core.errors import UsageError, VedetteError
+from vedette.review.session import Desk
 from vedette.web import export_routes, footage_routes, live_routes, review_routes
 from vedette.web.guard import SESSION_S, Access, Guard, cookie_name
 from vedette.web.shared import Json

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from starlette.responses import Response, StreamingResponse
 
 from vedette import api
-from vedette.analysis.reviewing import playback
-from vedette.analysis.reviewing.overview import Lane, Place
+from vedette.evidence import playback
+from vedette.review.overview import Lane, Place
 from vedette.web.shared import Id, Json, TheDesk
 
 router = APIRouter()

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vedette.archive.store import ACTOR
-from vedette.errors import UsageError
+from vedette.core.errors import UsageError
 
 MIN_PASSWORD_LENGTH = 10
 MAX_FAILURES_A_MINUTE = 10

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Body, HTTPException, Path
 from starlette.responses import FileResponse, Response
 
 from vedette import api
-from vedette.analysis.alerts import clip_of
-from vedette.analysis.zones import camera_picture
+from vedette.live.alerts import clip_of
+from vedette.review.zones import camera_picture
 from vedette.web.shared import Json, Limit, TheDesk
 
 router = APIRouter()

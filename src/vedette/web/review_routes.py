@@ -6,9 +6,9 @@ from fastapi import APIRouter, Body, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from vedette import api
-from vedette.analysis.detecting.incidents import VerdictFilter
-from vedette.analysis.reviewing.desk import IncidentPage
-from vedette.archive.notes import Verdict
+from vedette.archive.annotations import Verdict
+from vedette.events.incidents import VerdictFilter
+from vedette.review.session import IncidentPage
 from vedette.web.shared import Chosen, Id, Json, Limit, TheDesk
 
 router = APIRouter()

@@ -7,8 +7,8 @@ from fastapi import Depends, Query, Request
 from pydantic import Field
 from starlette.responses import Response
 
-from vedette.analysis.reviewing.desk import Desk
-from vedette.jsonable import to_json
+from vedette.core.jsonable import to_json
+from vedette.review.session import Desk
 
 MAX_PAGE = 500
 

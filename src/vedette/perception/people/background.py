@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box, box_around
+from vedette.core.boxes import Box, box_around
 from vedette.perception.change import find_patches, measure_change
 from vedette.video.picture import Picture
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.perception.runtime import Network
+from vedette.networks.runtime import Network
 from vedette.video.picture import Pixels, resize
 
 STRIPES_RESNET = "resnet18.a1_in1k"
@@ -42,7 +42,7 @@ def fit_crop(crop: Pixels, height: int) -> Pixels:
 
 
 def _build_stripes() -> Any:
-    from vedette.perception.networks.stripes import Stripes
+    from vedette.networks.stripes import Stripes
 
     return Stripes(STRIPES_RESNET)
 

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box, Boxes, shared_areas
+from vedette.core.boxes import Box, Boxes, shared_areas
+from vedette.networks.pretrained import Pretrained, choose_model
+from vedette.networks.runtime import Network, Precision, best_precision
 from vedette.perception.light import brighten
-from vedette.perception.models import Pretrained, choose_model
-from vedette.perception.runtime import Network, Precision, best_precision
 from vedette.video.picture import Picture, Pixels
 
 DETR = Pretrained(
@@ -125,8 +125,8 @@ def _load(model: Pretrained, precision: Precision, size: Size) -> Network:
 def _build(model: Pretrained, precision: Precision, size: Size) -> tuple[Any, list[NDArray[Any]]]:
     from safetensors.torch import load_file
 
-    from vedette.perception.networks.detr import PeopleAndVehicles
-    from vedette.perception.networks.int8 import use_int8
+    from vedette.networks.detr import PeopleAndVehicles
+    from vedette.networks.int8 import use_int8
 
     network = PeopleAndVehicles(model.folder())
     if precision == "int8":

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 from vedette.perception.people.detector import Detection
 from vedette.perception.people.trails import Trail
 from vedette.video.picture import Picture

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vedette.boxes import WHOLE_PICTURE, Box, box_around
+from vedette.core.boxes import WHOLE_PICTURE, Box, box_around
 from vedette.perception.change import find_patches
 from vedette.perception.people.detector import HEIGHT, Detector, PendingDetections
 from vedette.perception.people.trails import Frame

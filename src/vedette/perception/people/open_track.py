@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box
+from vedette.core.boxes import Box
 from vedette.perception.people.estimate import Estimate, Sighted
 from vedette.perception.people.looks import CALM_LOOK_EVERY_S
 from vedette.perception.people.tracks import (

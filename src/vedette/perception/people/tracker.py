@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vedette.boxes import Box, best_pairs, shared_areas
+from vedette.core.boxes import Box, best_pairs, shared_areas
 from vedette.perception.people.background import Background, is_wide
 from vedette.perception.people.detector import Detection
 from vedette.perception.people.estimate import Sighted

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.boxes import Box, shared_areas
+from vedette.core.boxes import Box, shared_areas
 from vedette.perception.people.detector import Label
 from vedette.perception.people.estimate import Sighted
 from vedette.video.images import to_jpeg

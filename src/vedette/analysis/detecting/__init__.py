@@ -1,1 +1,0 @@
-"""From stored moments to ranked incidents."""

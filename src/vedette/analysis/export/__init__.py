@@ -1,1 +1,0 @@
-"""Evidence and labels, out of the archive."""

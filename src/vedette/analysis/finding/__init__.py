@@ -1,1 +1,0 @@
-"""Find footage by words, and people by their looks."""

@@ -1,1 +1,0 @@
-"""What the review page shows, and what its user says."""

@@ -1,1 +1,0 @@
-"""Read recordings into an archive, and say what was read."""

@@ -1,1 +1,0 @@
-"""Train, evaluate and run models on files, with no archive."""

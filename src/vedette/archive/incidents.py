@@ -1,0 +1,214 @@
+"""Incidents as last worked out. They are only kept to answer quickly, and can be made again."""
+
+import hashlib
+import json
+import marshal
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.archive.annotations import Verdict
+from vedette.archive.rows import LISTED, Table
+from vedette.core.boxes import Box
+
+TABLES = ("ranked", "taught", "candidates", "candidate_features")
+
+# A kind's name, and the model that scores it.
+KindKey = tuple[str, str | None]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Seconds count from the start of the first recording; `start` and `end` are Unix times.
+
+    `score` is `own_score` after teaching.
+    """
+
+    id: str
+    kind: str
+    model: str | None
+    measured: bool
+    threshold: float
+    camera: str
+    recording_id: int
+    later_recording_ids: str  # JSON
+    start_s: float
+    peak_s: float
+    end_s: float
+    start: float
+    end: float
+    box: Box
+    picture: str
+    peak_recording_id: int
+    peak_offset_s: float  # Where the peak's recording starts.
+    block_id: int
+    row: int
+    own_score: float
+    score: float
+    alert: bool
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """`periods` gives the first and last Unix time that is wanted of each camera."""
+
+    periods: dict[str, tuple[float, float]]
+    kind: str | None = None
+    include_weak: bool = False
+    verdict: str | None = None
+    from_score: float = math.inf  # What reaches this is wanted though it is no alert.
+    recording_ids: Sequence[int] | None = None  # It must touch one of these.
+
+
+class CandidateStore(Table[Candidate]):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection, "candidates", Candidate)
+
+    def use_scratch_tables(self) -> None:
+        """From now on this connection works on empty copies, and leaves the real tables alone."""
+        for table in TABLES:
+            self._db.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} LIMIT 0")
+        self._db.execute("CREATE UNIQUE INDEX temp.by_id ON candidates (id)")
+        self._db.execute("CREATE UNIQUE INDEX temp.features_by_id ON candidate_features (id)")
+        self._db.execute("CREATE INDEX temp.by_recording ON candidates (recording_id)")
+
+    def versions(self) -> dict[int, str]:
+        """For each recording, what its candidates were worked out from."""
+        return dict(self._db.execute("SELECT recording_id, version FROM ranked"))
+
+    def sources(self) -> bytes:
+        """Differs after any change to the recordings, their moments, or what is ranked of them."""
+        joined = "SELECT CAST(group_concat({}) AS BLOB) FROM {}".format
+        times = "camera, recorded_time, time_source, state, scanned_s"
+        queries = (
+            joined(f"json_array(id, {times}) || path", "recordings"),
+            joined("recording_id || version", "ranked"),
+            "SELECT total(count), max(id) FROM blocks INDEXED BY blocks_by_recording",
+            "SELECT model, count(*) FROM action_scores GROUP BY model",
+        )
+        digest = hashlib.sha256()
+        for query in queries:
+            digest.update(marshal.dumps(self._db.execute(query).fetchall(), 2))
+        return digest.digest()
+
+    def replace(
+        self, versions: Mapping[int, str], kept: Sequence[KindKey], found: Sequence[Candidate]
+    ) -> None:
+        """Put `found` in place of these recordings' candidates, but for those of `kept` kinds."""
+        removed = self._db.execute(
+            f"DELETE FROM candidates WHERE recording_id IN {LISTED} "
+            f"AND kind || ' ' || coalesce(model, '') NOT IN {LISTED} RETURNING kind",
+            (json.dumps(list(versions)), json.dumps([f"{k} {model or ''}" for k, model in kept])),
+        )
+        changed = {kind for (kind,) in removed} | {each.kind for each in found}
+        statement = f"UPDATE taught SET version = '' WHERE kind IN {LISTED}"
+        self._db.execute(statement, [json.dumps(list(changed))])
+        # A scan may have removed a recording, or begun to read it again, since it was scored.
+        statement = "REPLACE INTO ranked SELECT id, ?2 FROM recordings WHERE id = ?1"
+        self._db.executemany(statement, versions.items())
+        query = f"SELECT id FROM blocks WHERE recording_id IN {LISTED}"
+        peak_ids = json.dumps(list({each.peak_recording_id for each in found}))
+        blocks = {block_id for (block_id,) in self._db.execute(query, [peak_ids])}
+        self.add_all(each for each in found if each.block_id in blocks)
+
+    def clear(self, camera: str) -> None:
+        of_camera = "recording_id IN (SELECT id FROM recordings WHERE camera = ?)"
+        for table in ("candidates", "ranked"):
+            self._db.execute(f"DELETE FROM {table} WHERE {of_camera}", [camera])
+
+    def best(self, wanted: Wanted, limit: int | None, offset: int = 0) -> list[Candidate]:
+        """Alerts first, then by falling score."""
+        where, values = _conditions(wanted)
+        ending = f"WHERE {where} ORDER BY alert DESC, score DESC, id LIMIT ? OFFSET ?"
+        return self._select(ending, [*values, limit or -1, offset])
+
+    def count(self, wanted: Wanted) -> int:
+        where, values = _conditions(wanted)
+        return int(
+            self._db.execute(f"SELECT count(*) FROM candidates WHERE {where}", values).fetchone()[0]
+        )
+
+    def outlines(self) -> dict[str, NDArray[np.float64]]:
+        """By camera, in order: start, end, score and alert, for all but the rejected."""
+        names = dict(self._db.execute("SELECT rowid, name FROM cameras"))
+        rows = self._db.execute(
+            "SELECT cameras.rowid, start, end, score, alert FROM candidates "
+            "CROSS JOIN cameras ON name = camera WHERE verdict IS NOT 'rejected'"
+        )
+        table = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 5)
+        table = table[np.lexsort((table[:, 1], table[:, 0]))]
+        cameras, firsts = np.unique(table[:, 0], return_index=True)
+        own = np.split(table[:, 1:], firsts)[1:]
+        return {names[int(camera)]: each for camera, each in zip(cameras, own, strict=True)}
+
+    def without_features(self, kind: str) -> list[tuple[int, int, str]]:
+        """The block, row and id of each, by block."""
+        return self._db.execute(
+            "SELECT block_id, row, id FROM candidates WHERE kind = ? AND NOT EXISTS "
+            "(SELECT 1 FROM candidate_features WHERE id = candidates.id) ORDER BY +block_id",
+            [kind],
+        ).fetchall()
+
+    def add_features(self, rows: Iterable[tuple[str, bytes]]) -> None:
+        statement = "REPLACE INTO candidate_features SELECT id, ?2 FROM candidates WHERE id = ?1"
+        self._db.executemany(statement, rows)
+
+    def features(self, kind: str) -> Iterator[tuple[int, float, float, bytes]]:
+        """Each candidate's row id, own score, present score and features."""
+        return self._db.execute(
+            "SELECT candidates.rowid, own_score, score, features FROM candidates "
+            "CROSS JOIN candidate_features USING (id) WHERE kind = ?",
+            [kind],
+        )
+
+    def taught(self) -> dict[str, str]:
+        """For each kind, which verdicts its scores reflect."""
+        return dict(self._db.execute("SELECT kind, version FROM taught"))
+
+    def set_scores(
+        self, kind: str, version: str | None, scores: Iterable[tuple[float, int]]
+    ) -> None:
+        """`scores` go with row ids. Teaching can make an alert, and never unmakes one."""
+        self._db.execute("DELETE FROM taught WHERE kind = ?", [kind])
+        if version:
+            self._db.execute("INSERT INTO taught VALUES (?, ?)", (kind, version))
+        self._db.executemany(
+            "UPDATE candidates SET score = ?1, alert = max(?1, own_score) >= threshold "
+            "WHERE rowid = ?2",
+            scores,
+        )
+
+    def set_verdict(self, candidate_id: str, verdict: Verdict | None) -> None:
+        self._db.execute("UPDATE candidates SET verdict = ? WHERE id = ?", (verdict, candidate_id))
+
+
+def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
+    by_period: dict[tuple[float, float], list[str]] = {}
+    for camera, period in wanted.periods.items():
+        by_period.setdefault(period, []).append(camera)
+    spans = ["false"]
+    values: list[object] = []
+    for (first, last), cameras in by_period.items():
+        spans.append(f"(end > ? AND start <= ? AND camera IN {LISTED})")
+        values += [first, last, json.dumps(cameras)]
+    parts = [f"({' OR '.join(spans)})"]
+    if not wanted.include_weak:
+        parts.append("(alert OR verdict IS 'confirmed' OR score >= ?)")
+        values.append(wanted.from_score)
+    if wanted.kind:
+        parts.append("kind = ?")
+        values.append(wanted.kind)
+    if wanted.verdict:
+        parts.append("coalesce(verdict, 'none') = ?")
+        values.append(wanted.verdict)
+    if wanted.recording_ids is not None:
+        later = f"SELECT 1 FROM json_each(later_recording_ids) WHERE value IN {LISTED}"
+        parts.append(f"(recording_id IN {LISTED} OR EXISTS ({later}))")
+        values += [json.dumps(wanted.recording_ids)] * 2
+    return " AND ".join(parts), values

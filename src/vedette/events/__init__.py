@@ -1,0 +1,1 @@
+"""From moments and tracks to incidents: kinds, scorers, verifiers, rules and policy."""

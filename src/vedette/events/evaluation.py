@@ -1,0 +1,158 @@
+"""Measure the incidents that `scan` finds against clips that are sorted into folders."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from vedette.archive.store import PathLike
+from vedette.core.errors import UsageError
+from vedette.core.progress import OnProgress, Progress, no_progress
+from vedette.events.kinds import Kind, described_kinds, load_kinds
+from vedette.events.prompts import PromptScorer
+from vedette.events.proposals import default_senses
+from vedette.events.runs import find_alerts
+from vedette.networks.runtime import Precision, best_precision
+from vedette.perception.pipeline import Senses, analyse_clips
+from vedette.tasks.folders import NORMAL, LabelledVideo, read_folders
+from vedette.tasks.metrics import auc_interval, roc_auc
+from vedette.tasks.report import require_plots, start_report
+
+
+@dataclass(frozen=True)
+class ClipResult:
+    """For each kind, the clip's best score and how many incidents reach the threshold."""
+
+    file: Path
+    label: str
+    source: str
+    duration_s: float
+    scores: dict[str, float]
+    alerts: dict[str, int]
+
+
+@dataclass(frozen=True)
+class KindEvaluation:
+    clips: int
+    threshold: float
+    auc: float | None
+    auc_interval: tuple[float, float] | None
+    recall: float | None
+    false_alarms: int
+
+
+@dataclass(frozen=True)
+class IncidentEvaluation:
+    """`auc` and `recall` are means over `kinds`, and false alarms their sum."""
+
+    protocol: str
+    auc: float | None
+    recall: float | None
+    false_alarms_per_hour: float | None
+    normal_s: float
+    kinds: dict[str, KindEvaluation]
+    clips: list[ClipResult]
+
+
+def evaluate_incidents(
+    data: PathLike,
+    *,
+    kinds_file: PathLike | None = None,
+    gate: bool = True,
+    people: bool = True,
+    precision: Precision | None = None,
+    out: PathLike | None = None,
+    on_progress: OnProgress = no_progress,
+) -> IncidentEvaluation:
+    """`data` has a folder per kind and `normal/`. With only normal clips, count false alarms.
+
+    Predictions and plots are saved in the folder `out`, if it is given.
+    """
+    require_plots(out)
+    videos = read_folders(Path(data))
+    kinds = described_kinds(load_kinds(Path(kinds_file) if kinds_file else None))
+    labels = {video.label for video in videos} - {NORMAL}
+    if unknown := labels - {kind.name for kind in kinds}:
+        raise UsageError(
+            f"no kind is called {min(unknown)!r}; name the folders normal, "
+            f"{', '.join(kind.name for kind in kinds)}, or describe the kind with --kinds"
+        )
+    senses = default_senses(precision, people=people)
+    clips = list(_score_clips(videos, kinds, senses, gate, on_progress))
+    by_kind = {k.name: _evaluate_kind(k, clips) for k in kinds if k.name in labels or not labels}
+    normal_s = sum(clip.duration_s for clip in clips if clip.label == NORMAL)
+    aucs = [kind.auc for kind in by_kind.values() if kind.auc is not None]
+    recalls = [kind.recall for kind in by_kind.values() if kind.recall is not None]
+    false_alarms = sum(kind.false_alarms for kind in by_kind.values())
+    if out:
+        _save_report(Path(out), clips, list(by_kind))
+    return IncidentEvaluation(
+        protocol=(
+            f"{len(clips)} clips from {len({clip.source for clip in clips})} sources, each its own "
+            "camera and scored by its best moment; each kind against normal; recall and false "
+            "alarms at the kind's threshold, and none for a kind that is only ranked; "
+            "intervals by bootstrap over sources; "
+            f"{precision or best_precision()} encoder, {'with' if people else 'without'} people, "
+            f"activity gate {'on' if gate else 'off'}"
+        ),
+        auc=fmean(aucs) if aucs else None,
+        recall=fmean(recalls) if recalls else None,
+        false_alarms_per_hour=false_alarms * 3600 / normal_s if normal_s else None,
+        normal_s=round(normal_s, 2),
+        kinds=by_kind,
+        clips=clips,
+    )
+
+
+def _score_clips(
+    videos: Sequence[LabelledVideo],
+    kinds: Sequence[Kind],
+    senses: Senses,
+    gate: bool,
+    on_progress: OnProgress,
+) -> Iterator[ClipResult]:
+    scorer = PromptScorer(kinds)
+    analysed = analyse_clips([video.path for video in videos], senses, gate)
+    for done, (video, (moments, duration_s)) in enumerate(zip(videos, analysed, strict=True)):
+        on_progress(Progress(video.path.name, done, len(videos)))
+        scores, alerts = {}, {}
+        for kind, column in zip(kinds, scorer(moments).T, strict=True):
+            scores[kind.name] = float(np.nan_to_num(column).max(initial=0))
+            alerts[kind.name] = kind.alerts * len(
+                find_alerts(moments.facts, column, kind.threshold, kind.pause_s)
+            )
+        yield ClipResult(video.path, video.label, video.source, duration_s, scores, alerts)
+
+
+def _save_report(folder: Path, clips: Sequence[ClipResult], kinds: Sequence[str]) -> None:
+    from vedette.tasks.plots import plot_confusion, plot_roc
+
+    start_report(folder, map(asdict, clips))
+    curves = {}
+    for kind in kinds:
+        tested = [clip for clip in clips if clip.label in (kind, NORMAL)]
+        curves[kind] = ([c.label == kind for c in tested], [c.scores[kind] for c in tested], None)
+    plot_roc(folder / "roc.png", curves)
+    named = [
+        max(filter(c.alerts.get, c.alerts), key=c.scores.__getitem__, default=NORMAL) for c in clips
+    ]
+    plot_confusion(
+        folder / "confusion.png", list(zip([c.label for c in clips], named, strict=True))
+    )
+
+
+def _evaluate_kind(kind: Kind, clips: Sequence[ClipResult]) -> KindEvaluation:
+    clips = [clip for clip in clips if clip.label in (kind.name, NORMAL)]
+    labels = [clip.label == kind.name for clip in clips]
+    scores = [clip.scores[kind.name] for clip in clips]
+    found = [clip.alerts[kind.name] > 0 for clip in clips if clip.label == kind.name]
+    return KindEvaluation(
+        clips=len(found),
+        threshold=kind.threshold,
+        auc=roc_auc(labels, scores),
+        auc_interval=auc_interval(labels, scores, [clip.source for clip in clips]),
+        recall=fmean(found) if found else None,
+        false_alarms=sum(clip.alerts[kind.name] for clip in clips if clip.label == NORMAL),
+    )

@@ -1,0 +1,142 @@
+"""Rank what happened. Incidents are worked out from stored moments, so this decodes nothing."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, get_args
+
+from vedette.archive.annotations import Verdict
+from vedette.archive.incidents import Candidate, Wanted
+from vedette.archive.selection import Selection, check_limit
+from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.timelines import MARGIN_S
+from vedette.core.boxes import Box
+from vedette.core.errors import UsageError
+from vedette.core.periods import When
+from vedette.core.progress import OnProgress, no_progress
+from vedette.events.kinds import kinds
+from vedette.events.ranking import update_ranking
+from vedette.events.scorers import Scorers
+from vedette.perception.windows import WINDOW_S
+from vedette.video.origin import TimeSource
+
+VerdictFilter = Literal["confirmed", "rejected", "none"]
+
+
+@dataclass(frozen=True)
+class Incident:
+    """`start_s`, `peak_s` and `end_s` count from the start of `file`, and may run past its end.
+
+    `box` and `thumbnail` show the peak. `alert` says whether it reaches its kind's threshold,
+    and `model` names the trained model that found it, if one did. `tracks` are the people and
+    vehicles that were in its box.
+    """
+
+    id: str
+    kind: str
+    score: float
+    alert: bool
+    verdict: Verdict | None
+    measured: bool
+    model: str | None
+    camera: str
+    recording: int
+    file: Path
+    start_s: float
+    peak_s: float
+    end_s: float
+    start: datetime
+    end: datetime
+    time_source: TimeSource
+    box: Box
+    files: list[Path]
+    thumbnail: Path
+    tracks: list[int]
+
+
+def incidents(
+    *,
+    archive: PathLike | None = None,
+    kind: str | None = None,
+    camera: str | None = None,
+    since: When | None = None,
+    until: When | None = None,
+    files: Iterable[Path] | None = None,
+    include_weak: bool = False,
+    verdict: VerdictFilter | None = None,
+    threshold: float | None = None,
+    limit: int | None = None,
+    kinds_file: PathLike | None = None,
+    on_progress: OnProgress = no_progress,
+) -> list[Incident]:
+    """Incidents, alerts first and then by falling score.
+
+    A kind that does not alert is listed only if it is named as `kind`.
+    `include_weak` adds what is below the threshold: at least each kind's best candidate in every
+    file with any activity. `threshold` replaces every kind's own.
+    """
+    check_limit(limit)
+    known = kinds(archive=archive, kinds_file=kinds_file)
+    with open_archive(archive) as store:
+        if kinds_file or threshold is not None:
+            store.candidates.use_scratch_tables()
+        scorers, chosen = Scorers(store, known, threshold), Selection(store, camera, since, until)
+        wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
+        near = None if chosen.is_everything else chosen.recordings_within(MARGIN_S)
+        update_ranking(store, scorers, near, on_progress)
+        with store.transaction(write=False):
+            if files is not None:
+                records = (store.recording_at(Path(path).absolute()) for path in files)
+                wanted = replace(wanted, recording_ids=[each.id for each in records if each])
+            found = store.candidates.best(wanted, limit)
+            return [describe_incident(store, chosen, each) for each in found]
+
+
+def wanted_of(
+    chosen: Selection, scorers: Scorers, kind: str | None, include_weak: bool, verdict: str | None
+) -> Wanted:
+    if verdict not in (None, *get_args(VerdictFilter)):
+        raise UsageError(f"the verdict must be {' or '.join(get_args(VerdictFilter))}")
+    name = kind and scorers.find_kind(kind)
+    # Whoever asks for a kind that is only ranked must not be told that there is nothing.
+    ranked = (each.threshold for each in scorers.kinds if each.name == name and not each.alerts)
+    return Wanted(chosen.periods, name, include_weak, verdict, min(ranked, default=math.inf))
+
+
+def _files(chosen: Selection, candidate: Candidate) -> list[Path]:
+    ids = [candidate.recording_id, *json.loads(candidate.later_recording_ids)]
+    return [chosen.recording(recording_id).path for recording_id in ids]
+
+
+def tracks_at_peak(store: Archive, found: Candidate) -> list[int]:
+    first_s = found.peak_s - found.peak_offset_s - WINDOW_S / 2
+    return store.tracks.inside(found.peak_recording_id, found.box, first_s, first_s + WINDOW_S)
+
+
+def describe_incident(store: Archive, chosen: Selection, found: Candidate) -> Incident:
+    record, camera = chosen.recording(found.recording_id), chosen.cameras[found.camera]
+    return Incident(
+        id=found.id,
+        kind=found.kind,
+        score=round(found.score, 4),
+        alert=bool(found.alert),
+        verdict=found.verdict,
+        measured=bool(found.measured),
+        model=found.model,
+        camera=found.camera,
+        recording=record.id,
+        file=record.path,
+        start_s=round(found.start_s, 2),
+        peak_s=round(found.peak_s, 2),
+        end_s=round(found.end_s, 2),
+        start=record.wall_time(camera, found.start_s),
+        end=record.wall_time(camera, found.end_s),
+        time_source=record.time_source,
+        box=found.box,
+        files=_files(chosen, found),
+        thumbnail=store.thumbnail(found.picture, store.moments.picture(found.block_id, found.row)),
+        tracks=tracks_at_peak(store, found),
+    )

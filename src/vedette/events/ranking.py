@@ -1,0 +1,86 @@
+"""Keep the archive's list of candidates in step with its moments, kinds, models and verdicts."""
+
+from collections import deque
+from collections.abc import Container, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from threadpoolctl import threadpool_limits
+
+from vedette.archive.incidents import Candidate
+from vedette.archive.store import Archive, open_archive
+from vedette.archive.timelines import Columns, score_timeline, within_zones
+from vedette.core.machine import cores
+from vedette.core.progress import OnProgress, Progress, no_progress
+from vedette.events.detector import find_candidates
+from vedette.events.scorers import Scorers
+from vedette.events.stale import Part, stale_parts
+from vedette.events.teaching import apply_teaching, verdict_on
+
+# With more, they would wait for the one that stores what they find.
+WORKERS = min(cores(), 8)
+
+
+def update_ranking(
+    store: Archive,
+    scorers: Scorers,
+    only: Container[int] | None = None,
+    on_progress: OnProgress = no_progress,
+) -> None:
+    """Score again the kinds that are out of date, in all recordings or in those in `only`."""
+    with FileLock(store.derived("ranking.lock")):
+        if parts := stale_parts(store, scorers, only):
+            _reuse_memory()
+            # Each worker has a core, so the threads of the matrix library would be in its way.
+            with threadpool_limits(1, "blas"), ThreadPoolExecutor(WORKERS) as pool:
+                on_progress(Progress("Ranking incidents", 0, len(parts)))
+                for done, found in enumerate(_in_order(pool, store.folder, scorers, parts)):
+                    _store(store, parts[done], found.result())
+                    on_progress(Progress("Ranking incidents", done + 1, len(parts)))
+        apply_teaching(store, scorers)
+
+
+def _reuse_memory() -> None:
+    """Scoring makes and drops arrays of a few MB, and glibc would ask the system for each afresh.
+
+    It keeps freed memory in proportion to the largest block, of up to 32 MB, that it has freed.
+    """
+    np.empty(30_000_000, np.uint8)
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, archive: Path, scorers: Scorers, parts: Sequence[Part]
+) -> Iterator[Future[list[Candidate]]]:
+    """Only a few parts are started ahead, which bounds memory and the time that stopping takes."""
+    started: deque[Future[list[Candidate]]] = deque()
+    for part in parts:
+        columns = scorers.columns(part.timeline.camera, part.kinds)
+        started.append(pool.submit(_find, archive, part, columns))
+        if len(started) > WORKERS:
+            yield started.popleft()
+    yield from started
+
+
+def _find(archive: Path, part: Part, columns: Columns) -> list[Candidate]:
+    if not part.kinds:
+        return []
+    with open_archive(archive) as store, store.transaction(write=False):
+        scored = score_timeline(store, part.timeline, columns)
+    if not scored:
+        return []
+    found = find_candidates(within_zones(scored, part.timeline.camera.zones), part.kinds)
+    return [each for each in found if each.recording_id in part.versions]
+
+
+def _store(store: Archive, part: Part, found: list[Candidate]) -> None:
+    with store.transaction():
+        near = {record.id for record in part.timeline.recordings}
+        notes = [note for note in store.notes.find() if note.recording_id in near]
+        judged = {note.recording_id for note in notes}
+        for n, each in enumerate(found):
+            if each.recording_id in judged or each.peak_recording_id in judged:
+                found[n] = replace(each, verdict=verdict_on(each, notes))
+        store.candidates.replace(part.versions, [(k.name, k.model) for k in part.kept], found)

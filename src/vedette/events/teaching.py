@@ -1,0 +1,160 @@
+"""Let verdicts re-rank each kind's candidates, and marked spans make new kinds."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.archive.annotations import Note, Verdict
+from vedette.archive.incidents import Candidate
+from vedette.archive.store import Archive
+from vedette.core.batches import batches
+from vedette.core.boxes import shared_areas
+from vedette.core.halves import widened
+from vedette.events.kinds import Kind
+from vedette.perception.moments import Moments
+from vedette.tasks import few_shot as teaching
+
+# The same event may peak a moment away after another scan or with another model.
+SAME_PEAK_S = 1.1
+BACKGROUND_BLOCKS, BACKGROUND_MOMENTS = 400, 4000
+EXAMPLES = "examples"
+AT_ONCE = 2048
+
+
+class KindScorer(Protocol):
+    def of_kind(self, name: str) -> Callable[[Moments], NDArray[np.float32]]: ...
+
+
+def verdict_on(candidate: Candidate, notes: Iterable[Note]) -> Verdict | None:
+    """A rejection holds only if the candidate peaks in what was rejected, and not merely nearby."""
+    verdict = None
+    for note in notes:
+        offsets_s = {
+            candidate.peak_recording_id: candidate.peak_offset_s,
+            candidate.recording_id: 0,
+        }
+        if (
+            note.kind != candidate.kind
+            or note.says == "marked"
+            or note.recording_id not in offsets_s
+        ):
+            continue
+        peak_s = candidate.peak_s - offsets_s[note.recording_id]
+        if note.start_s <= peak_s <= note.end_s and note.box.overlaps(candidate.box):
+            verdict = note.says
+    return verdict
+
+
+def moments_meant(store: Archive, note: Note) -> Moments:
+    """Those inside a marked span, or the one that a verdict was given on."""
+    first_s, last_s = note.start_s, note.end_s
+    if note.says != "marked":
+        first_s, last_s = note.peak_s - SAME_PEAK_S, note.peak_s + SAME_PEAK_S
+    moments = store.moments.between(note.recording_id, first_s, last_s)
+    overlaps = shared_areas(moments.facts["box"], np.array(note.box))[:, 0]
+    if note.says == "marked" or not overlaps.any():
+        return moments[overlaps > 0]
+    middles_s = (moments.facts["start_s"] + moments.facts["end_s"]) / 2
+    return moments[np.argmax(overlaps / (1 + np.abs(middles_s - note.peak_s)), keepdims=True)]
+
+
+def apply_teaching(store: Archive, scorer: KindScorer) -> None:
+    """Rescore the kinds whose verdicts have changed or whose candidates have."""
+    by_kind = defaultdict(list)
+    for note in store.notes.find():
+        by_kind[note.kind].append(note)
+    taught = store.candidates.taught()
+    for kind in by_kind.keys() | taught.keys():
+        version = hashlib.sha256(repr(by_kind[kind]).encode()).hexdigest()
+        if taught.get(kind) != version:
+            _keep_features(store, kind)
+            with store.transaction(write=False):
+                scores = _taught_scores(store, scorer, kind, by_kind[kind])
+            with store.transaction():
+                store.candidates.set_scores(kind, version if by_kind[kind] else None, scores)
+
+
+def _keep_features(store: Archive, kind: str) -> None:
+    """Only kinds with verdicts need them, and they are read far faster than whole blocks are."""
+    for batch in batches(store.candidates.without_features(kind), AT_ONCE):
+        with store.transaction():
+            wanted = defaultdict(list)
+            for block_id, row, candidate_id in batch:
+                wanted[block_id].append((row, candidate_id))
+            ids: list[str] = []
+            peaks = []
+            for block_id, block in store.moments.with_ids(list(wanted)):
+                rows, own_ids = zip(*wanted[block_id], strict=True)
+                ids += own_ids
+                peaks.append(block[np.array(rows)])
+            shown = Moments.join(peaks)
+            features = teaching.teaching_features(shown.vectors, shown.facts).astype(np.float16)
+            store.candidates.add_features(zip(ids, map(np.ndarray.tobytes, features), strict=True))
+
+
+def _taught_scores(
+    store: Archive, scorer: KindScorer, kind: str, notes: list[Note]
+) -> Iterable[tuple[float, int]]:
+    numbers, features = [], []
+    for batch in batches(store.candidates.features(kind), AT_ONCE):
+        *columns, packed = zip(*batch, strict=True)
+        numbers.append(np.array(columns))
+        features.append(np.frombuffer(b"".join(packed), np.float16).reshape(len(batch), -1))
+    if not numbers:
+        return []
+    row_ids, scores, before = np.hstack(numbers)
+    examples, own_scorer = [], scorer.of_kind(kind)
+    for note in notes:
+        if moments := moments_meant(store, note):
+            own_scores = own_scorer(moments)
+            meant = teaching.teaching_features(moments.vectors, moments.facts)
+            examples.append((meant[own_scores.argmax()], own_scores.max(), note.says != "rejected"))
+    if examples:
+        shown, their_scores, is_true = map(np.array, zip(*examples, strict=True))
+        mean = np.sum([widened(rows).sum(axis=0) for rows in features], axis=0) / len(scores)
+        # Centred on the verdicts, the correction sorts candidates and does not sink them all.
+        centre = (shown.sum(axis=0) + mean) / (len(shown) + 1)
+        weights = teaching.fit_correction(
+            shown - centre, np.nan_to_num(their_scores, nan=0.5), is_true
+        )
+        corrections = np.concatenate([widened(rows) @ weights for rows in features])
+        scores = teaching.sigmoid(teaching.logit(scores) + corrections - centre @ weights)
+    changed = np.abs(scores - before) > 1e-6
+    return zip(scores[changed].tolist(), row_ids[changed].astype(int).tolist(), strict=True)
+
+
+class ExampleScorer:
+    """Scores the kinds that have no description and no model, only marked spans."""
+
+    def __init__(self, store: Archive, marks: Sequence[Note]) -> None:
+        names = sorted({mark.kind for mark in marks})
+        self.kinds = [Kind(name, (), (), "any", 0.5, False, EXAMPLES) for name in names]
+        self._store, self._marks = store, marks
+
+    def load(self) -> None:
+        _ = self._fitted
+
+    def basis(self) -> object:
+        return self._marks
+
+    def __call__(self, moments: Moments) -> NDArray[np.float32]:
+        weights, biases = self._fitted
+        features = teaching.teaching_features(moments.vectors, moments.facts)
+        return teaching.sigmoid(features @ weights.T + biases)
+
+    @cached_property
+    def _fitted(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """A kind whose spans hold no activity scores nothing at all."""
+        seen = self._store.moments.sample(BACKGROUND_BLOCKS, BACKGROUND_MOMENTS)
+        background = teaching.teaching_features(seen.vectors, seen.facts)
+        weights = np.full((len(self.kinds), background.shape[1] + 1), np.nan, np.float32)
+        for row, kind in zip(weights, self.kinds, strict=True):
+            spans = [moments_meant(self._store, m) for m in self._marks if m.kind == kind.name]
+            if examples := [teaching.teaching_features(m.vectors, m.facts) for m in spans if m]:
+                row[:-1], row[-1] = teaching.fit_examples(examples, background)
+        return weights[:, :-1], weights[:, -1]

@@ -1,0 +1,51 @@
+"""The built-in kind `unusual`: each camera's own archive says what is ordinary for it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.archive.recordings import Camera
+from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.perception.moments import Moments
+from vedette.tasks.anomaly.observe import observe
+from vedette.tasks.anomaly.unusual import MAX_SEEN, Ordinary
+
+# About ten minutes of activity.
+WARM_UP_MOMENTS = 600
+
+
+def cameras_warming_up(*, archive: PathLike | None = None) -> list[str]:
+    """The cameras that have seen too little for `unusual` to say anything."""
+    with open_archive(archive) as store:
+        return [name for name, count in store.moments.counts().items() if warmth(count) < 1]
+
+
+def warmth(moments: int) -> float:
+    """1 once a camera has seen just enough."""
+    return moments / WARM_UP_MOMENTS
+
+
+def learn_ordinary(store: Archive, camera: Camera) -> Ordinary | None:
+    """From moments spread evenly over all that the camera has seen; None until it is warm."""
+    sizes = store.moments.sizes(camera.name)
+    if warmth(sum(sizes.values())) < 1:
+        return None
+    ends = np.cumsum(list(sizes.values()))
+    picks = np.unique(np.linspace(0, ends[-1] - 1, MAX_SEEN).astype(np.intp))
+    block_of = np.searchsorted(ends, picks, side="right")
+    records = {record.id: record for record in store.recordings(camera.name, details=False)}
+    block_ids, parts = list(sizes), []
+    for index in np.unique(block_of).tolist():
+        recording_id, moments = store.moments.block(block_ids[index])
+        rows = picks[block_of == index] - (ends[index] - len(moments))
+        parts.append(moments[rows].shifted(records[recording_id].wall_time(camera).timestamp()))
+    seen = Moments.join(parts)
+    return Ordinary(observe(seen, seen.facts["end_s"]))
+
+
+def score_unusual(
+    ordinary: Ordinary | None, moments: Moments, wall_times_s: NDArray[np.float64]
+) -> NDArray[np.float32]:
+    """(moments, 1). Not a number while the camera is warming up, so that nothing is listed."""
+    if ordinary is None:
+        return np.full((len(moments), 1), np.nan, np.float32)
+    return ordinary.score(observe(moments, wall_times_s), moments.facts["end_s"])[:, None]

@@ -1,0 +1,1 @@
+"""Footage going out or away: playback, export, erasure and retention."""

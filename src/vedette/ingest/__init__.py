@@ -1,0 +1,1 @@
+"""Getting footage into an archive, and saying what was read."""

@@ -1,1 +1,0 @@
-"""Data sets, training and streaming for online action detection."""

@@ -1,1 +1,0 @@
-"""MOTChallenge files, and the metrics of tracking."""

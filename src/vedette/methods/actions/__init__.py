@@ -1,1 +1,0 @@
-"""Naming the action in a clip: Temporal Segment Networks, and a quicker method."""

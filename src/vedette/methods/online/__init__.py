@@ -1,1 +1,0 @@
-"""Networks that say what is happening now, from the past alone."""

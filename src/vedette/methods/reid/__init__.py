@@ -1,1 +1,0 @@
-"""Re-identification: the cloth-changing method, and calibration to a site."""

@@ -1,0 +1,1 @@
+"""The pretrained networks and their runtime. Modules named after a network import PyTorch."""

@@ -1,0 +1,1 @@
+"""Finding footage by words, and people by their looks."""

@@ -1,0 +1,1 @@
+"""Naming the action in a clip."""

@@ -1,0 +1,103 @@
+"""Videos as clips, and the cache that spares training from decoding them again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from safetensors import safe_open
+
+from vedette.core.batches import batches
+from vedette.core.errors import UsageError
+from vedette.core.machine import cores
+from vedette.core.progress import OnProgress
+from vedette.perception.encoder import EXTRACTOR
+from vedette.tasks.actions.clip import Clip
+from vedette.tasks.actions.sampling import snippet_frames
+from vedette.tasks.actions.streams import frame_side
+from vedette.tasks.features import cache_files, cached
+from vedette.tasks.model_file import Settings, Tensors
+from vedette.video.frames import read_pictures
+from vedette.video.picture import Picture, Pixels
+
+VERSION = "actions-v1"
+MAX_CLIP_S = 120
+JPEG_QUALITY = 95
+WORKERS = min(cores(), 8)
+
+Result = TypeVar("Result")
+
+
+def as_clip(pictures: list[Picture], settings: Settings) -> Clip:
+    clip = Clip(pictures, settings["fps"])
+    return clip.focused() if settings["view"] == "motion" else clip
+
+
+def read_clip(path: Path, settings: Settings) -> Clip:
+    fps = settings["fps"]
+    pictures = next(batches(read_pictures(path, fps), round(MAX_CLIP_S * fps) + 1))
+    if len(pictures) > MAX_CLIP_S * fps:
+        raise UsageError(f"{path} is longer than {MAX_CLIP_S} s; cut out the clip of the action")
+    return as_clip(pictures, settings)
+
+
+def side_by_side(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
+    """In order, and only a few ahead of the caller."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for batch in batches(paths, 4 * WORKERS):
+            yield from pool.map(work, batch)
+
+
+def clip_features(
+    paths: Sequence[Path], stream: str, settings: Settings, on_progress: OnProgress
+) -> np.ndarray:
+    def compute(path: Path) -> Tensors:
+        return {"features": read_clip(path, settings).features_of(stream)}
+
+    name = f"{VERSION}-{EXTRACTOR}-{stream}-{settings['view']}-{settings['fps']}"
+    kept = cached(name, paths, lambda missing: side_by_side(compute, missing), on_progress)
+    return np.stack([each["features"] for each in kept])
+
+
+class StoredInput:
+    """A video's frames or flow as JPEGs, as the paper keeps them. A snippet reads only its own."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        with safe_open(file, "np") as stored:
+            self._ends = stored.get_tensor("ends").tolist()
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def snippet(self, start: int, length: int) -> Pixels:
+        with safe_open(self._file, "np") as stored:
+            jpegs, ends = stored.get_slice("jpegs"), self._ends
+            parts = [jpegs[ends[n] : ends[n + 1]] for n in snippet_frames(start, length, len(self))]
+        images = [np.asarray(cv2.imdecode(part, cv2.IMREAD_UNCHANGED)) for part in parts]
+        # Flow is stored as one grey picture, with x above y.
+        return np.dstack(
+            [each if each.ndim == 3 else np.dstack(np.split(each, 2)) for each in images]
+        )
+
+
+def stored_inputs(
+    paths: Sequence[Path], stream: str, settings: Settings, on_progress: OnProgress
+) -> list[StoredInput]:
+    side, solver = frame_side(settings["size"]), settings["flow"]
+
+    def compute(path: Path) -> Tensors:
+        images = read_clip(path, settings).input_of(stream, side, solver)
+        if images.shape[3] == 2:
+            images = np.concatenate([images[..., 0], images[..., 1]], axis=1)
+        jpegs = [
+            cv2.imencode(".jpg", i, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1] for i in images
+        ]
+        return {"jpegs": np.concatenate(jpegs).ravel(), "ends": np.cumsum([0, *map(len, jpegs)])}
+
+    kind = "frames" if stream in ("rgb", "difference") else f"{stream}-{solver}"
+    name = f"{VERSION}-{kind}-{side}-{settings['view']}-{settings['fps']}"
+    files = cache_files(name, paths, lambda missing: side_by_side(compute, missing), on_progress)
+    return list(map(StoredInput, files))

@@ -1,0 +1,172 @@
+"""A video as a sequence of feature vectors: the scan's own, C3D's, or those in a file."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from vedette.core.errors import UsageError, VedetteError
+from vedette.core.progress import OnProgress, Progress
+from vedette.networks.pretrained import cache_folder
+from vedette.perception.cues import unknown_cues
+from vedette.perception.encoder import EXTRACTOR, ClipEncoder
+from vedette.perception.moments import FACTS, Moments
+from vedette.perception.pace import PACE
+from vedette.perception.pipeline import Senses, analyse_clips
+from vedette.perception.steps import SPARE_S, pool_steps, steps_of
+from vedette.tasks.anomaly.bags import SEGMENTS, make_bag, segment_of_clips
+from vedette.tasks.anomaly.ucf_crime import FEATURE_SUFFIXES, FPS
+from vedette.tasks.folders import LabelledVideo
+from vedette.tasks.model_file import Tensors, short_fingerprint, write_tensors
+
+CLIP_FRAMES = 16
+MAX_FEATURE_BYTES = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Features:
+    """Step i of the video lasts from `edges_s[i]` to `edges_s[i + 1]`, and has row `rows[i]`.
+
+    `edges_s` is None where a file of features does not say how long its video is.
+    """
+
+    values: NDArray[np.float32]
+    rows: NDArray[np.intp]
+    edges_s: NDArray[np.float64] | None
+
+
+class Extractor(Protocol):
+    """A model records `name`, and is only ever given features of that name."""
+
+    name: str
+
+    def read(
+        self, videos: Sequence[LabelledVideo], on_progress: OnProgress
+    ) -> Iterator[Features]: ...
+
+
+def reading(videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[LabelledVideo]:
+    """Each video in turn, reporting it as the one being read."""
+    for done, video in enumerate(videos):
+        on_progress(Progress(f"Reading {video.path.name}", done, len(videos)))
+        yield video
+
+
+def cached(
+    name: str,
+    paths: Sequence[Path],
+    compute: Callable[[list[Path]], Iterator[Tensors]],
+    on_progress: OnProgress,
+) -> Iterator[Tensors]:
+    """What `compute` gives for each path, worked out once for each version of a file."""
+    return map(load_file, cache_files(name, paths, compute, on_progress))
+
+
+def cache_files(
+    name: str,
+    paths: Sequence[Path],
+    compute: Callable[[list[Path]], Iterator[Tensors]],
+    on_progress: OnProgress,
+) -> Iterator[Path]:
+    folder = cache_folder() / "features" / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    files = {path: folder / f"{_version(path)}.safetensors" for path in paths}
+    missing = {file: path for path, file in files.items() if not file.exists()}
+    computed = compute(list(missing.values()))
+    for done, path in enumerate(paths):
+        on_progress(Progress(f"Reading {path.name}", done, len(paths)))
+        if missing.pop(files[path], None):
+            write_tensors(files[path], next(computed), name)
+        yield files[path]
+
+
+def _version(path: Path) -> str:
+    return f"{short_fingerprint(path)}-{path.stat().st_mtime_ns}"
+
+
+def as_bag(clips: NDArray[np.float32], edges_s: NDArray[np.float64]) -> Features:
+    """The paper's form: 32 segments, of which each clip takes one."""
+    return Features(make_bag(clips), segment_of_clips(len(clips)), edges_s)
+
+
+def second_edges_s(duration_s: float) -> NDArray[np.float64]:
+    return np.append(np.arange(max(1, math.ceil(duration_s - SPARE_S))), duration_s)
+
+
+class ScanFeatures:
+    """The moments that `scan` stores, pooled into one step a second."""
+
+    name = EXTRACTOR
+
+    def moments(
+        self, videos: Sequence[LabelledVideo], on_progress: OnProgress
+    ) -> Iterator[tuple[Moments, float]]:
+        def compute(paths: list[Path]) -> Iterator[Tensors]:
+            for moments, duration_s in analyse_clips(paths, Senses(ClipEncoder())):
+                facts = moments.facts.view(np.uint8)
+                yield {"facts": facts, "vectors": moments.vectors, "length": np.array([duration_s])}
+
+        paths = [video.path for video in videos]
+        for kept in cached(f"{self.name}-{PACE}", paths, compute, on_progress):
+            facts, vectors = kept["facts"].view(FACTS), kept["vectors"]
+            yield Moments(facts, vectors, unknown_cues(len(facts))), float(kept["length"][0])
+
+    def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
+        for moments, duration_s in self.moments(videos, on_progress):
+            count = len(edges_s := second_edges_s(duration_s)) - 1
+            yield Features(pool_steps(moments, steps_of(moments), count), np.arange(count), edges_s)
+
+
+class FeatureFiles:
+    """Arrays of 32 segments, or of one row per 16 frames; a middle axis of crops is averaged."""
+
+    def __init__(self, example: Path) -> None:
+        self._width = load_rows(example).shape[1]
+        self.name = f"files-{self._width}"
+
+    def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
+        for video in reading(videos, on_progress):
+            rows = load_rows(video.path)
+            if rows.shape[1] != self._width:
+                raise VedetteError(
+                    f"{video.path} has {rows.shape[1]} features a row, not {self._width}"
+                )
+            if len(rows) != SEGMENTS:
+                yield as_bag(
+                    rows, _clip_edges_s(len(rows), video.frames or len(rows) * CLIP_FRAMES)
+                )
+            elif video.frames:
+                clips = max(1, video.frames // CLIP_FRAMES)
+                yield Features(rows, segment_of_clips(clips), _clip_edges_s(clips, video.frames))
+            else:
+                yield Features(rows, np.arange(SEGMENTS), None)
+
+
+def is_feature_file(path: Path) -> bool:
+    return path.suffix.lower() in FEATURE_SUFFIXES
+
+
+def _clip_edges_s(clips: int, frames: int) -> NDArray[np.float64]:
+    """The last clip takes the frames that are left over."""
+    return np.append(np.minimum(np.arange(clips) * CLIP_FRAMES, frames) / FPS, frames / FPS)
+
+
+def load_rows(path: Path) -> NDArray[np.float32]:
+    if not is_feature_file(path):
+        raise UsageError(f"{path} is not a file of features, as the others are")
+    try:
+        if path.stat().st_size > MAX_FEATURE_BYTES:
+            raise ValueError(f"it is past the limit of {MAX_FEATURE_BYTES:,} bytes")
+        is_text = path.suffix.lower() == ".txt"
+        rows = np.array(np.loadtxt(path, ndmin=2) if is_text else np.load(path, "r"), np.float32)
+        rows = rows.mean(axis=1) if rows.ndim == 3 else rows
+        if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
+            raise ValueError(f"expected rows of finite numbers, and its shape is {rows.shape}")
+    except (OSError, ValueError, EOFError) as error:
+        raise VedetteError(f"{path}: not a readable file of features: {error}") from error
+    return rows

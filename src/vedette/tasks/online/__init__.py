@@ -1,0 +1,1 @@
+"""Detecting actions as they happen."""

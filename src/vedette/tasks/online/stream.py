@@ -1,0 +1,70 @@
+"""Run an online model: the one code path of `eval`, `predict`, `scan` and `watch`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vedette.core.errors import UsageError
+from vedette.tasks.model_file import Trained
+from vedette.tasks.online.features import Steps, steps_of_model
+
+AT_ONCE = 512
+Chances = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class OnlineStep:
+    """`now` has a chance for each class. `ahead` has such a row for each step to come, if any."""
+
+    now: Chances
+    ahead: Chances
+
+
+class OnlineStream:
+    """One video's or camera's way through a model. `classes` starts with the background."""
+
+    def __init__(self, model: str | Path | Trained) -> None:
+        from vedette.tasks.loop import load_network
+        from vedette.tasks.online.networks import build_network
+
+        trained = model if isinstance(model, Trained) else Trained.load(Path(model), "online")
+        self.info, tensors = trained.info, trained.weights
+        self.classes: list[str] = self.info.classes
+        own = {
+            n.removeprefix("network/"): t for n, t in tensors.items() if n.startswith("network/")
+        }
+        self._network: Any = load_network(lambda: build_network(self.info), own).requires_grad_(
+            False
+        )
+        try:
+            self.features: Steps = steps_of_model(self.info, tensors)
+            self._mean, self._spread = tensors["mean"], tensors["spread"]
+        except KeyError as error:
+            raise UsageError("the model file's weights do not fit its description") from error
+        self.step_s: float = self.features.step_s
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the past, as at the start of another video."""
+        self._state = self._network.start()
+
+    def step(self, features: ArrayLike) -> OnlineStep:
+        chances = self.run(np.asarray(features)[None])[0]
+        return OnlineStep(chances[0], chances[1:])
+
+    def run(self, features: ArrayLike) -> Chances:
+        """Several steps at once, to (steps, now and each step ahead, classes)."""
+        import torch
+
+        rows = np.asarray(features, np.float32)
+        if rows.shape[1:] != self._mean.shape or not rows.size or not np.isfinite(rows).all():
+            raise UsageError(f"a step must be {len(self._mean)} finite numbers")
+        parts = []
+        with torch.inference_mode():
+            for steps in torch.from_numpy((rows - self._mean) / self._spread).split(AT_ONCE):
+                chances, self._state = self._network(steps, self._state)
+                parts.append(chances.numpy())
+        return np.concatenate(parts)

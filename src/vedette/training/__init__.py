@@ -1,0 +1,1 @@
+"""The entry points that join a task with the archive and the built-in kinds."""

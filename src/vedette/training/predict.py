@@ -1,0 +1,79 @@
+"""Run a trained model on videos, with no archive."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from vedette.archive.store import PathLike
+from vedette.core.errors import UsageError
+from vedette.core.progress import OnProgress, no_progress, reporting
+from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.inputs import side_by_side
+from vedette.tasks.actions.prediction import name_video
+from vedette.tasks.anomaly.prediction import THRESHOLD, Prediction
+from vedette.tasks.anomaly.ucf_crime import FRAME_COUNTS, frame_counts, source_of
+from vedette.tasks.features import is_feature_file
+from vedette.tasks.folders import NORMAL, LabelledVideo
+from vedette.tasks.model_file import read_info
+from vedette.tasks.online.prediction import detect_actions
+from vedette.tasks.predictions import PredictedSpan, VideoPrediction
+from vedette.video.files import find_files
+
+
+def predict(
+    model: PathLike,
+    videos: PathLike | Iterable[PathLike],
+    *,
+    weights: PathLike | None = None,
+    quick: bool = False,
+    on_progress: OnProgress = no_progress,
+) -> list[VideoPrediction]:
+    """Score videos, folders of videos, or files of features. An unreadable one fails by name."""
+    task = read_info(Path(model)).task
+    found = find_files(map(Path, [videos] if isinstance(videos, str | os.PathLike) else videos))
+    found.raise_if_unreadable()
+    if not found.videos:
+        raise UsageError("there are no videos in those folders")
+    if task == "online":
+        return list(detect_actions(Path(model), found.videos, on_progress))
+    if task == "actions":
+        named = side_by_side(partial(name_video, Namer(Path(model), quick)), found.videos)
+        return list(reporting(named, "Naming actions", len(found.videos), on_progress))
+    from vedette.tasks.anomaly.trained import TrainedModel
+
+    trained = TrainedModel.load(Path(model), "anomaly")
+    unlabelled = [LabelledVideo(path, "", "", frames=_frames(path)) for path in found.videos]
+    predictions = trained.predict(unlabelled, Path(weights) if weights else None, on_progress)
+    return [
+        describe(path, prediction, trained.info.classes, trained.method.names_whole_videos)
+        for path, prediction in zip(found.videos, predictions, strict=True)
+    ]
+
+
+def describe(
+    path: Path, prediction: Prediction, classes: Sequence[str], names_only: bool
+) -> VideoPrediction:
+    best = round(float(prediction.scores.max()), 4)
+    if names_only:
+        return VideoPrediction(path, prediction.name(classes), best, [], [], [])
+    times_s = prediction.known_edges_s(path).round(3).tolist()
+    scores = prediction.scores.astype(float).round(4).tolist()
+    spans = []
+    for is_above, run in groupby(range(len(scores)), lambda step: scores[step] > THRESHOLD):
+        if is_above:
+            steps = list(run)
+            peak = max(steps, key=scores.__getitem__)
+            name = prediction.name_at(peak, classes)
+            spans.append(
+                PredictedSpan(name, scores[peak], times_s[steps[0]], times_s[steps[-1] + 1])
+            )
+    label = prediction.name(classes) if spans else NORMAL
+    return VideoPrediction(path, label, best, spans, times_s, scores)
+
+
+def _frames(path: Path) -> int | None:
+    tables = [folder / FRAME_COUNTS for folder in path.parents[:2] if is_feature_file(path)]
+    table = next((table for table in tables if table.is_file()), None)
+    return frame_counts(table).get(source_of(path.name)) if table else None
