@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 
 from vedette.events.kinds import load_kinds
 from vedette.events.prompts import HEAD_FILE, SPREAD, PromptScorer
-from vedette.events.proposals import default_senses
+from vedette.events.proposals import default_perceivers
 from vedette.events.runs import find_alerts
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import analyse_clips
@@ -33,7 +33,7 @@ Clips = dict[LabelledVideo, Moments]
 
 def read(root: Path) -> Clips:
     videos = read_folders(root)
-    analysed = analyse_clips([video.path for video in videos], default_senses())
+    analysed = analyse_clips([video.path for video in videos], default_perceivers())
     return {video: moments for video, (moments, _) in zip(videos, analysed, strict=True)}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from conftest import program
 
 from vedette.core.spans import merge_spans
-from vedette.perception.reading import Job, Mark, read_windows
+from vedette.perception.reading import Job, Watermark, read_windows
 
 VEDETTE = Path(sys.executable).with_name("vedette")
 WIDTH, HEIGHT, FPS = 320, 180, 10
@@ -60,7 +60,7 @@ def ffmpeg(*arguments):
 
 def active_spans(path, gate=True):
     items = read_windows([Job(path)], gate)
-    return merge_spans(item.active for item in items if not isinstance(item, Mark))
+    return merge_spans(item.active for item in items if not isinstance(item, Watermark))
 
 
 def run(*arguments, **options):

@@ -14,7 +14,7 @@ from servers import first_alert
 import vedette
 from vedette.perception.light import brighten
 from vedette.tasks.actions.bn_inception import BNInception
-from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.data import read_action_data
 from vedette.tasks.actions.flow import clip_flow, quantise
 from vedette.tasks.actions.inputs import read_clip
@@ -224,9 +224,9 @@ def test_tsn_learns_from_motion_in_the_dark(clips, two_stream, tmp_path):
 
 
 def test_a_two_stream_model_gives_features_for_chunks(clips, two_stream):
-    namer = Namer(two_stream, quick=True)
-    pictures = read_clip(clips / "test/rise/100.mp4", namer.settings).pictures
-    assert namer.chunk_features(pictures[:6]).shape == (1024,)
+    classifier = ActionClassifier(two_stream, quick=True)
+    pictures = read_clip(clips / "test/rise/100.mp4", classifier.settings).pictures
+    assert classifier.chunk_features(pictures[:6]).shape == (1024,)
 
 
 def test_streams_are_weighed_on_validation_data(clips, tmp_path):

@@ -10,7 +10,7 @@ from media import active_spans, scene, write_video
 
 from vedette.perception.motion import Flow, Motion
 from vedette.perception.pace import Mover, PacedEncoder, find_movers
-from vedette.perception.reading import Job, Mark, read_windows
+from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.regions import MAX_REGIONS, find_regions
 from vedette.video import decoder
 
@@ -82,7 +82,7 @@ def test_damage_in_idle_time_is_reported(tmp_path):
 @pytest.mark.parametrize("seconds", [0.5, 2, 3, 3.2, 3.5, 6.9])
 def test_the_windows_that_are_always_encoded_cover_a_clip_of_any_length(tmp_path, seconds):
     video = write_video(tmp_path / "a.mp4", scene(seconds, [(0, 9)]))
-    windows = [w for w in read_windows([Job(video)]) if not isinstance(w, Mark)]
+    windows = [w for w in read_windows([Job(video)]) if not isinstance(w, Watermark)]
     kept = [w for w in windows if not w.overlaps_only]
     assert kept[0].start_s <= 0.25 and kept[-1].end_s == pytest.approx(seconds)
     assert all(b.start_s <= a.end_s + 0.25 for a, b in pairwise(kept))
@@ -95,7 +95,7 @@ def test_only_steady_travel_shares_a_vector_and_only_within_a_block(tmp_path):
             return object()
 
     video = write_video(tmp_path / "a.mp4", scene(15, [(0, 15)]))
-    windows = [w for w in read_windows([Job(video)]) if not isinstance(w, Mark)]
+    windows = [w for w in read_windows([Job(video)]) if not isinstance(w, Watermark)]
     region = find_movers(windows[0])[0].region
 
     def encoded(motion_at):

@@ -11,14 +11,14 @@ from vedette.networks.xclip import VideoTower, load_xclip
 from vedette.perception.encoder import XCLIP, ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.motion import measure_motion
-from vedette.perception.pipeline import Senses, analyse
+from vedette.perception.pipeline import Perceivers, analyse
 from vedette.perception.reading import Job
 from vedette.perception.text import embed_sentences
 from vedette.video.recording import Recording
 
 
 def vectors(paths, precision=None):
-    results = analyse([Job(path) for path in paths], Senses(ClipEncoder(precision)))
+    results = analyse([Job(path) for path in paths], Perceivers(ClipEncoder(precision)))
     return Moments.join([result.moments for result in results]).vectors.astype(np.float32)
 
 

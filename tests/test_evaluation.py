@@ -26,7 +26,7 @@ def folders(tmp_path):
     "text",
     [
         "video,group\nFight/a.mp4,x\nFight/b.mp4,x\n",
-        "\ufeffMy groups\r\n\r\n Group ;Video;Note\r\nX;fight\\A.MP4;\r\n;;\r\nx ; b\r\n",
+        "\ufeffMy groups\r\n\r\n Group ;Video;Annotation\r\nX;fight\\A.MP4;\r\n;;\r\nx ; b\r\n",
         'video\tgroup\n"./Fight/a.mp4"\tx\nb.mp4\tx',
     ],
 )

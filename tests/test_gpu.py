@@ -18,7 +18,7 @@ from vedette.networks.runtime import CompiledNetwork, best_precision
 from vedette.perception import appearance, encoder
 from vedette.perception.people import detector
 from vedette.perception.people.descriptor import OUTFIT, fit_crop
-from vedette.perception.pipeline import Senses, analyse_clips
+from vedette.perception.pipeline import Perceivers, analyse_clips
 from vedette.video.recording import Recording
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -156,7 +156,7 @@ def test_a_scan_uses_the_gpu(tmp_path, monkeypatch):
     monkeypatch.setenv("VEDETTE_DEVICE", "cuda")
     video = write_video(tmp_path / "a.mp4", scene(4, [(0, 4)]))
     on_gpu, on_cpu = (
-        next(analyse_clips([video], Senses(encoder.ClipEncoder(precision))))[0].vectors
+        next(analyse_clips([video], Perceivers(encoder.ClipEncoder(precision))))[0].vectors
         for precision in (None, "int8")
     )
     assert torch.cuda.memory_allocated() > 0

@@ -14,7 +14,7 @@ from media import scene, write_video
 from servers import Receiver, until
 
 import vedette
-from vedette.archive.annotations import Note
+from vedette.archive.annotations import Annotation
 from vedette.archive.recordings import LIVE, Camera, StoredRecording
 from vedette.archive.store import DATABASE, open_archive
 from vedette.core.boxes import WHOLE_PICTURE
@@ -31,7 +31,7 @@ from vedette.live.vitals import Vitals
 from vedette.live.webhook import Webhook
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Result
-from vedette.perception.reading import Job, Mark
+from vedette.perception.reading import Job, Watermark
 from vedette.video.growing import can_follow, is_closed_mp4
 from vedette.video.recording import Recording
 
@@ -178,7 +178,7 @@ def test_retention_keeps_what_was_confirmed(archive):
             )
             record = store.save_recording(record)
             if name == "confirmed":
-                store.notes.add(Note(record.id, "fall", "confirmed", 1, 2, 3, WHOLE_PICTURE))
+                store.notes.add(Annotation(record.id, "fall", "confirmed", 1, 2, 3, WHOLE_PICTURE))
             if name not in ("idle", "recent"):
                 alert = make_alert(
                     HALL, "fall", start.timestamp() + 1, start.timestamp() + 3, False
@@ -221,7 +221,7 @@ def test_a_renamed_file_is_not_read_again_and_an_overwritten_one_is(archive, tmp
         store.save_camera(HALL)
     ledger, path = Ledger(archive, "", time.time()), write_video(tmp_path / "a.mp4", scene(3))
     first = ledger.open(path, HALL, is_own=False)
-    ledger.add(Result(Mark(Job(path), 3.0, is_final=True), Moments.join([]), [], [], [], []))
+    ledger.add(Result(Watermark(Job(path), 3.0, is_final=True), Moments.join([]), [], [], [], []))
     renamed = path.rename(tmp_path / "b.mp4")
     assert ledger.open(renamed, HALL, is_own=False) is None
     assert not vedette.scan(renamed, people=False).read

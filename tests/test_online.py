@@ -208,8 +208,8 @@ def test_scan_and_watch_say_what_predict_says(videos, tmp_path):
     (predicted,) = vedette.predict(model, videos / "1.mp4")
     assert [(span.label, round(span.start_s / 3)) for span in predicted.spans] == [("crossing", 2)]
     moments, _ = next(ScanFeatures().moments(read_folders(videos)[1:], no_progress))
-    namer = StepNamer(model)
-    one_by_one = [namer(moments[n : n + 1], None)[0, 1] for n in range(len(moments))]
+    classifier = StepNamer(model)
+    one_by_one = [classifier(moments[n : n + 1], None)[0, 1] for n in range(len(moments))]
     expected = [predicted.scores[round(end_s) - 1] for end_s in moments.facts["end_s"]]
     assert one_by_one == pytest.approx(expected, abs=1e-3)
     vedette.add_model(model)

@@ -7,7 +7,7 @@ from media import ffmpeg, scene, write_video
 
 from vedette.core.boxes import WHOLE_PICTURE, Box
 from vedette.core.errors import UnreadableVideoError
-from vedette.perception.reading import Job, Mark, read_windows
+from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.video.recording import Recording
 
 H264 = "-c:v libx264 -preset ultrafast"
@@ -146,7 +146,7 @@ def test_no_damage_stops_the_files_that_follow(clean, tmp_path, suffix):
         paths.append(tmp_path / f"{seed}.{suffix}")
         paths[-1].write_bytes(content)
     items = read_windows(Job(path) for path in [*paths, whole])
-    final = [item for item in items if isinstance(item, Mark) and item.is_final]
+    final = [item for item in items if isinstance(item, Watermark) and item.is_final]
     assert [mark.job.path for mark in final] == [*paths, whole]
     assert not any("unexpected" in (mark.refusal or "") for mark in final)
     assert not final[-1].gaps and final[-1].until_s == pytest.approx(8, abs=0.1)

@@ -15,7 +15,7 @@ import vedette
 from vedette.archive.store import DATABASE, open_archive
 from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments
-from vedette.perception.pipeline import Senses, analyse
+from vedette.perception.pipeline import Perceivers, analyse
 from vedette.perception.reading import Job
 
 # Drawn figures are nobody; tests/test_people.py scans with the detector.
@@ -168,7 +168,7 @@ def test_steady_travel_resumed_inside_a_block_keeps_its_vector(tmp_path, monkeyp
     monkeypatch.setattr("vedette.perception.pace.Mover.goes_on_from", lambda *_: True)
     video = write_video(tmp_path / "a.mp4", scene(7, [(0, 7)]))
     whole, resumed = (
-        Moments.join([each.moments for each in analyse([job], Senses(ClipEncoder()))])
+        Moments.join([each.moments for each in analyse([job], Perceivers(ClipEncoder()))])
         for job in (Job(video), Job(video, done_until_s=5.625))
     )
     assert resumed.facts["end_s"][0] == 6 and (resumed.vectors[0] == whole.vectors[0]).all()

@@ -15,6 +15,7 @@ from vedette.events.unusual import cameras_warming_up
 from vedette.evidence.export import export
 from vedette.evidence.forget import ForgetReport, forget
 from vedette.evidence.labels import export_labels
+from vedette.evidence.tracks import export_tracks
 from vedette.ingest.coverage import Coverage, coverage
 from vedette.ingest.scan import ScanReport, refresh, scan
 from vedette.live.alerts import Alert, acknowledge, alerts
@@ -34,7 +35,7 @@ from vedette.tasks.online.evaluation import OnlineEvaluation, evaluate_online
 from vedette.tasks.online.stream import OnlineStep, OnlineStream
 from vedette.tasks.predictions import PredictedSpan, VideoPrediction
 from vedette.tasks.reid.evaluation import ReidEvaluation, evaluate_reid
-from vedette.tasks.tracking.evaluation import TrackingEvaluation, evaluate_tracking, export_tracks
+from vedette.tasks.tracking.evaluation import TrackingEvaluation, evaluate_tracking
 from vedette.training.evaluate_anomaly import AnomalyEvaluation, evaluate_anomaly
 from vedette.training.predict import predict
 from vedette.training.train import train

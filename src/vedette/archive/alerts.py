@@ -33,7 +33,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Spell:
+class Outage:
     """A time in which a camera was blind. It has no `end` while it lasts."""
 
     camera: str

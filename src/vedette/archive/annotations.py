@@ -9,7 +9,7 @@ Verdict = Literal["confirmed", "rejected"]
 
 
 @dataclass(frozen=True)
-class Note:
+class Annotation:
     """A verdict on an incident, or a span that the user `marked` and named as a kind.
 
     Times are seconds of the recording. `peak_s` and `box` say which moment was meant.
@@ -37,7 +37,7 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Forgotten:
+class Erasure:
     """A stretch of which nothing may be stored, or only nothing of whoever took `path` in it."""
 
     recording_id: int

@@ -23,7 +23,7 @@ KindKey = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
-class Candidate:
+class StoredIncident:
     """Seconds count from the start of the first recording; `start` and `end` are Unix times.
 
     `score` is `own_score` after teaching.
@@ -66,9 +66,9 @@ class Wanted:
     recording_ids: Sequence[int] | None = None  # It must touch one of these.
 
 
-class CandidateStore(Table[Candidate]):
+class IncidentStore(Table[StoredIncident]):
     def __init__(self, connection: sqlite3.Connection) -> None:
-        super().__init__(connection, "candidates", Candidate)
+        super().__init__(connection, "candidates", StoredIncident)
 
     def use_scratch_tables(self) -> None:
         """From now on this connection works on empty copies, and leaves the real tables alone."""
@@ -98,7 +98,7 @@ class CandidateStore(Table[Candidate]):
         return digest.digest()
 
     def replace(
-        self, versions: Mapping[int, str], kept: Sequence[KindKey], found: Sequence[Candidate]
+        self, versions: Mapping[int, str], kept: Sequence[KindKey], found: Sequence[StoredIncident]
     ) -> None:
         """Put `found` in place of these recordings' candidates, but for those of `kept` kinds."""
         removed = self._db.execute(
@@ -122,7 +122,7 @@ class CandidateStore(Table[Candidate]):
         for table in ("candidates", "ranked"):
             self._db.execute(f"DELETE FROM {table} WHERE {of_camera}", [camera])
 
-    def best(self, wanted: Wanted, limit: int | None, offset: int = 0) -> list[Candidate]:
+    def best(self, wanted: Wanted, limit: int | None, offset: int = 0) -> list[StoredIncident]:
         """Alerts first, then by falling score."""
         where, values = _conditions(wanted)
         ending = f"WHERE {where} ORDER BY alert DESC, score DESC, id LIMIT ? OFFSET ?"

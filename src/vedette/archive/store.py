@@ -15,9 +15,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-from vedette.archive.alerts import AlertStore, Outbox, Spell
-from vedette.archive.annotations import Forgotten, Note, Sighting
-from vedette.archive.incidents import CandidateStore
+from vedette.archive.alerts import AlertStore, Outage, Outbox
+from vedette.archive.annotations import Annotation, Erasure, Sighting
+from vedette.archive.incidents import IncidentStore
 from vedette.archive.moments import MomentStore
 from vedette.archive.opinions import ActionStore
 from vedette.archive.recordings import Camera, StoredRecording
@@ -26,6 +26,7 @@ from vedette.archive.schema import migrate
 from vedette.archive.stills import StillStore, WaitingScene
 from vedette.archive.tracks import TrackStore
 from vedette.core.errors import UsageError, VedetteError
+from vedette.core.files import PathLike
 from vedette.core.jsonable import to_json
 from vedette.core.spans import Gap
 from vedette.core.zones import zones_from
@@ -36,8 +37,6 @@ RECORDING_FIELDS = [field.name for field in fields(StoredRecording)]
 
 # Who is asking, where that is not simply the user who runs the program.
 ACTOR: ContextVar[str] = ContextVar("actor", default="")
-
-PathLike = str | os.PathLike[str]
 
 
 def archive_folder(folder: PathLike | None = None) -> Path:
@@ -86,12 +85,12 @@ class Archive:
         self.stills = StillStore(connection)
         self.waiting_scenes = Table(connection, "waiting_scenes", WaitingScene)
         self.actions = ActionStore(connection)
-        self.candidates = CandidateStore(connection)
-        self.notes = Table(connection, "notes", Note)
+        self.candidates = IncidentStore(connection)
+        self.notes = Table(connection, "notes", Annotation)
         self.sightings = Table(connection, "sightings", Sighting)
-        self.forgotten = Table(connection, "forgotten", Forgotten)
+        self.forgotten = Table(connection, "forgotten", Erasure)
         self.alerts, self.outbox = AlertStore(connection), Outbox(connection)
-        self.spells = Table(connection, "spells", Spell)
+        self.outages = Table(connection, "spells", Outage)
         self._db = connection
 
     @contextmanager

@@ -6,9 +6,9 @@ from pathlib import Path
 from time import time
 from typing import Literal
 
-from vedette.archive.store import PathLike, archive_folder
+from vedette.archive.store import archive_folder
+from vedette.core.files import PathLike, replace_file
 from vedette.core.jsonable import to_json
-from vedette.tasks.model_file import replace_file
 
 FILE = "watch.json"
 STALE_S = 6.0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vedette.core.boxes import Box
 from vedette.perception.moments import Moments
 from vedette.perception.steps import pool_past_steps, steps_of
-from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.clip import MARGIN, Clip
 from vedette.tasks.online.features import TwoStreamSteps
 from vedette.tasks.online.stream import OnlineStream
@@ -26,15 +26,15 @@ class ClipNamer:
     needs_pictures, warm_up_s = True, 0.0
 
     def __init__(self, file: Path) -> None:
-        self._namer = Namer(file, quick=True)
-        self.classes = self._namer.info.classes
+        self._classifier = ActionClassifier(file, quick=True)
+        self.classes = self._classifier.info.classes
 
     def __call__(self, moments: Moments, pictures: RecentPictures) -> Chances:
-        fps, chances = self._namer.fps, []
+        fps, chances = self._classifier.fps, []
         for facts, vector in zip(moments.facts, moments.vectors.astype(np.float32), strict=True):
             shown = pictures.between(float(facts["start_s"]), float(facts["end_s"]), fps)
             box = Box(*facts["box"].tolist()).grown(MARGIN)
-            chances.append(self._namer(Clip(shown, fps, box, vector)))
+            chances.append(self._classifier(Clip(shown, fps, box, vector)))
         return np.array(chances)
 
     def next_file(self, runs_on_after_s: float | None) -> None:
@@ -83,30 +83,30 @@ class StepNamer:
         self, moments: Moments, pictures: RecentPictures
     ) -> tuple[Chances, NDArray[np.intp]]:
         assert isinstance(self._stream.features, TwoStreamSteps)
-        namer, step_s = self._stream.features.namer, self._stream.step_s
+        classifier, step_s = self._stream.features.classifier, self._stream.step_s
         rows: list[NDArray[np.float32]] = []
         ends = []
         for start_s, end_s in moments.facts[["start_s", "end_s"]].tolist():
             first = max(math.floor(start_s / step_s), self._last_step + 1, 0)
             self._last_step, idle = first - 1, min(first - self._last_step - 1, MAX_IDLE_STEPS)
             if idle:  # Nothing moved, so the pause looked as its end does.
-                still = pictures.between(first * step_s, first * step_s, namer.fps)
-                rows += [namer.chunk_features(still)] * idle
+                still = pictures.between(first * step_s, first * step_s, classifier.fps)
+                rows += [classifier.chunk_features(still)] * idle
             for step in range(first, math.floor(end_s / step_s + 1e-6)):
-                shown = pictures.between(step * step_s, (step + 1) * step_s, namer.fps)
-                rows.append(namer.chunk_features(shown))
+                shown = pictures.between(step * step_s, (step + 1) * step_s, classifier.fps)
+                rows.append(classifier.chunk_features(shown))
                 self._last_step = step
             ends.append(len(rows))
         return np.array(rows), np.array(ends)
 
 
 def name_moments(
-    namer: ClipNamer | StepNamer, moments: Moments, pictures: RecentPictures
+    classifier: ClipNamer | StepNamer, moments: Moments, pictures: RecentPictures
 ) -> Chances:
     """Not a number for a look at something still, which no model was trained on."""
-    chances = np.full((len(moments), len(namer.classes)), np.nan)
+    chances = np.full((len(moments), len(classifier.classes)), np.nan)
     if (moves := ~moments.are_still).any():
-        chances[moves] = namer(moments[moves], pictures)
+        chances[moves] = classifier(moments[moves], pictures)
     return chances
 
 

@@ -61,29 +61,31 @@ def _name_waiting(
     waiting: dict[int, list[int]],
     on_progress: OnProgress,
 ) -> None:
-    namer, done = NAMERS[model.task](model.file), 0
-    columns = [namer.classes.index(name) for name in model.kinds]
+    classifier, done = NAMERS[model.task](model.file), 0
+    columns = [classifier.classes.index(name) for name in model.kinds]
     for timeline in timelines(store):
         for index, record in enumerate(timeline.recordings):
             if record.id not in waiting or not timeline.runs_into(index):
-                namer.next_file(None)
+                classifier.next_file(None)
             if record.id not in waiting:
                 continue
             on_progress(Progress(f"Naming actions in {record.path.name}", done, len(waiting)))
             done, wanted = done + 1, set(waiting[record.id])
             with suppress(VedetteError), ExitStack() as files:
                 pictures = RecentPictures()
-                if namer.needs_pictures:
+                if classifier.needs_pictures:
                     pictures = RecordedPictures(
                         files.enter_context(open_footage(record, timeline.camera))
                     )
                 first = [
                     block.facts["start_s"][0] for _, block in store.moments.with_ids([min(wanted)])
                 ]
-                since_s = min(first, default=np.inf) - namer.warm_up_s
+                since_s = min(first, default=np.inf) - classifier.warm_up_s
                 for block_id, moments in list(store.moments.blocks(record.id, since_s)):
-                    if block_id in wanted or namer.warm_up_s:
+                    if block_id in wanted or classifier.warm_up_s:
                         store.actions.add(
-                            block_id, digest, name_moments(namer, moments, pictures)[:, columns]
+                            block_id,
+                            digest,
+                            name_moments(classifier, moments, pictures)[:, columns],
                         )
-            namer.next_file(record.scanned_s)
+            classifier.next_file(record.scanned_s)

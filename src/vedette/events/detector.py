@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.incidents import Candidate
+from vedette.archive.incidents import StoredIncident
 from vedette.archive.timelines import ScoredTimeline
 from vedette.core.boxes import Box
 from vedette.events.kinds import Kind
@@ -17,7 +17,7 @@ REVIEW_SCORE = 0.35
 NEVER = 2.0
 
 
-def find_candidates(timeline: ScoredTimeline, kinds: Iterable[Kind]) -> Iterator[Candidate]:
+def find_candidates(timeline: ScoredTimeline, kinds: Iterable[Kind]) -> Iterator[StoredIncident]:
     for kind in kinds:
         scores = timeline.scores[kind.name, kind.model]
         yield from _describe(timeline, scores, kind, _runs(timeline, scores, kind))
@@ -44,7 +44,7 @@ def _runs(timeline: ScoredTimeline, scores: NDArray[np.float32], kind: Kind) -> 
 
 def _describe(
     timeline: ScoredTimeline, scores: NDArray[np.float32], kind: Kind, runs: Runs
-) -> Iterator[Candidate]:
+) -> Iterator[StoredIncident]:
     facts, records, offsets_s = timeline.facts, timeline.recordings, timeline.offsets_s.tolist()
     firsts = timeline.file_at(starts_s := runs.lowest(facts["start_s"]))
     starts_s = starts_s.clip(min=timeline.offsets_s[firsts])
@@ -63,7 +63,7 @@ def _describe(
         shown = records[peak_file]
         in_file_s = round(peak_start_s - peak_offset_s, 6)  # The same wherever its file lies.
         identity = f"{shown.id} {shown.fingerprint} {in_file_s:.2f} {box}"
-        yield Candidate(
+        yield StoredIncident(
             id=_short_hash(f"{identity} {kind.name} {kind.model}"),
             kind=kind.name,
             model=kind.model,

@@ -7,15 +7,15 @@ from statistics import fmean
 
 import numpy as np
 
-from vedette.archive.store import PathLike
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.events.kinds import Kind, described_kinds, load_kinds
 from vedette.events.prompts import PromptScorer
-from vedette.events.proposals import default_senses
+from vedette.events.proposals import default_perceivers
 from vedette.events.runs import find_alerts
 from vedette.networks.runtime import Precision, best_precision
-from vedette.perception.pipeline import Senses, analyse_clips
+from vedette.perception.pipeline import Perceivers, analyse_clips
 from vedette.tasks.folders import NORMAL, LabelledVideo, read_folders
 from vedette.tasks.metrics import auc_interval, roc_auc
 from vedette.tasks.report import require_plots, start_report
@@ -79,8 +79,8 @@ def evaluate_incidents(
             f"no kind is called {min(unknown)!r}; name the folders normal, "
             f"{', '.join(kind.name for kind in kinds)}, or describe the kind with --kinds"
         )
-    senses = default_senses(precision, people=people)
-    clips = list(_score_clips(videos, kinds, senses, gate, on_progress))
+    perceivers = default_perceivers(precision, people=people)
+    clips = list(_score_clips(videos, kinds, perceivers, gate, on_progress))
     by_kind = {k.name: _evaluate_kind(k, clips) for k in kinds if k.name in labels or not labels}
     normal_s = sum(clip.duration_s for clip in clips if clip.label == NORMAL)
     aucs = [kind.auc for kind in by_kind.values() if kind.auc is not None]
@@ -109,12 +109,12 @@ def evaluate_incidents(
 def _score_clips(
     videos: Sequence[LabelledVideo],
     kinds: Sequence[Kind],
-    senses: Senses,
+    perceivers: Perceivers,
     gate: bool,
     on_progress: OnProgress,
 ) -> Iterator[ClipResult]:
     scorer = PromptScorer(kinds)
-    analysed = analyse_clips([video.path for video in videos], senses, gate)
+    analysed = analyse_clips([video.path for video in videos], perceivers, gate)
     for done, (video, (moments, duration_s)) in enumerate(zip(videos, analysed, strict=True)):
         on_progress(Progress(video.path.name, done, len(videos)))
         scores, alerts = {}, {}

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from vedette.archive.annotations import Verdict
-from vedette.archive.incidents import Candidate, Wanted
+from vedette.archive.incidents import StoredIncident, Wanted
 from vedette.archive.selection import Selection, check_limit
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.archive.timelines import MARGIN_S
 from vedette.core.boxes import Box
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
 from vedette.events.kinds import kinds
@@ -106,17 +107,17 @@ def wanted_of(
     return Wanted(chosen.periods, name, include_weak, verdict, min(ranked, default=math.inf))
 
 
-def _files(chosen: Selection, candidate: Candidate) -> list[Path]:
+def _files(chosen: Selection, candidate: StoredIncident) -> list[Path]:
     ids = [candidate.recording_id, *json.loads(candidate.later_recording_ids)]
     return [chosen.recording(recording_id).path for recording_id in ids]
 
 
-def tracks_at_peak(store: Archive, found: Candidate) -> list[int]:
+def tracks_at_peak(store: Archive, found: StoredIncident) -> list[int]:
     first_s = found.peak_s - found.peak_offset_s - WINDOW_S / 2
     return store.tracks.inside(found.peak_recording_id, found.box, first_s, first_s + WINDOW_S)
 
 
-def describe_incident(store: Archive, chosen: Selection, found: Candidate) -> Incident:
+def describe_incident(store: Archive, chosen: Selection, found: StoredIncident) -> Incident:
     record, camera = chosen.recording(found.recording_id), chosen.cameras[found.camera]
     return Incident(
         id=found.id,

@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from vedette.archive.store import PathLike, archive_folder
+from vedette.archive.store import archive_folder
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.tables import label_name, read_toml
 
 MotionCue = Literal["any", "erratic", "downward", "struggling", "stopping"]

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.store import PathLike, archive_folder, open_archive
+from vedette.archive.store import archive_folder, open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.events.kinds import Kind
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import Moments
 from vedette.perception.steps import STEP_FEATURES, pool_steps, steps_of
-from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.clip import Clip
 from vedette.tasks.anomaly.heads import ContextSteps, Head, mil_head, svm_head
 from vedette.tasks.anomaly.prediction import THRESHOLD, UNNAMED
@@ -55,7 +56,7 @@ def add_model(file: PathLike, *, archive: PathLike | None = None) -> Model:
     if (model := _model(source)).task == "reid":
         descriptor_of(source)([np.zeros((2, 1, 3), np.uint8)])
     elif model.task == "actions":
-        Namer(source, quick=True)(Clip([as_picture(np.zeros((64, 64, 3), np.uint8))], 1))
+        ActionClassifier(source, quick=True)(Clip([as_picture(np.zeros((64, 64, 3), np.uint8))], 1))
     elif model.task == "online":
         OnlineStream(source)
     else:

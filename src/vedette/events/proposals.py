@@ -12,24 +12,24 @@ from vedette.perception.cues import VIEWED_KINDS
 from vedette.perception.encoder import ClipEncoder, Vectors
 from vedette.perception.moments import Moments
 from vedette.perception.people.detector import Detector
-from vedette.perception.pipeline import Senses
+from vedette.perception.pipeline import Perceivers
 from vedette.perception.verification import DETECTOR_SIZE
 
 # A second look seldom lifts a lower score to a threshold.
 SUSPECT_SCORE = 0.37
 
 
-def default_senses(
+def default_perceivers(
     precision: Precision | None = None,
     tracker: Detector | None = None,
     people: bool = True,
     kinds: Container[str] = MEASURED,
-) -> Senses:
+) -> Perceivers:
     """Without `people`, no detector runs at all. Only `kinds` get a second look."""
     checker = (
         Detector(tracker.name if tracker else None, precision, DETECTOR_SIZE) if people else None
     )
-    return Senses(ClipEncoder(precision), tracker, BuiltInJudge(kinds), checker)
+    return Perceivers(ClipEncoder(precision), tracker, BuiltInJudge(kinds), checker)
 
 
 class BuiltInJudge:

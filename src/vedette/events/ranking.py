@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
-from vedette.archive.incidents import Candidate
+from vedette.archive.incidents import StoredIncident
 from vedette.archive.store import Archive, open_archive
 from vedette.archive.timelines import Columns, score_timeline, within_zones
 from vedette.core.machine import cores
@@ -53,9 +53,9 @@ def _reuse_memory() -> None:
 
 def _in_order(
     pool: ThreadPoolExecutor, archive: Path, scorers: Scorers, parts: Sequence[Part]
-) -> Iterator[Future[list[Candidate]]]:
+) -> Iterator[Future[list[StoredIncident]]]:
     """Only a few parts are started ahead, which bounds memory and the time that stopping takes."""
-    started: deque[Future[list[Candidate]]] = deque()
+    started: deque[Future[list[StoredIncident]]] = deque()
     for part in parts:
         columns = scorers.columns(part.timeline.camera, part.kinds)
         started.append(pool.submit(_find, archive, part, columns))
@@ -64,7 +64,7 @@ def _in_order(
     yield from started
 
 
-def _find(archive: Path, part: Part, columns: Columns) -> list[Candidate]:
+def _find(archive: Path, part: Part, columns: Columns) -> list[StoredIncident]:
     if not part.kinds:
         return []
     with open_archive(archive) as store, store.transaction(write=False):
@@ -75,7 +75,7 @@ def _find(archive: Path, part: Part, columns: Columns) -> list[Candidate]:
     return [each for each in found if each.recording_id in part.versions]
 
 
-def _store(store: Archive, part: Part, found: list[Candidate]) -> None:
+def _store(store: Archive, part: Part, found: list[StoredIncident]) -> None:
     with store.transaction():
         near = {record.id for record in part.timeline.recordings}
         notes = [note for note in store.notes.find() if note.recording_id in near]

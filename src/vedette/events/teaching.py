@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.annotations import Note, Verdict
-from vedette.archive.incidents import Candidate
+from vedette.archive.annotations import Annotation, Verdict
+from vedette.archive.incidents import StoredIncident
 from vedette.archive.store import Archive
 from vedette.core.batches import batches
 from vedette.core.boxes import shared_areas
@@ -30,7 +30,7 @@ class KindScorer(Protocol):
     def of_kind(self, name: str) -> Callable[[Moments], NDArray[np.float32]]: ...
 
 
-def verdict_on(candidate: Candidate, notes: Iterable[Note]) -> Verdict | None:
+def verdict_on(candidate: StoredIncident, notes: Iterable[Annotation]) -> Verdict | None:
     """A rejection holds only if the candidate peaks in what was rejected, and not merely nearby."""
     verdict = None
     for note in notes:
@@ -50,7 +50,7 @@ def verdict_on(candidate: Candidate, notes: Iterable[Note]) -> Verdict | None:
     return verdict
 
 
-def moments_meant(store: Archive, note: Note) -> Moments:
+def moments_meant(store: Archive, note: Annotation) -> Moments:
     """Those inside a marked span, or the one that a verdict was given on."""
     first_s, last_s = note.start_s, note.end_s
     if note.says != "marked":
@@ -98,7 +98,7 @@ def _keep_features(store: Archive, kind: str) -> None:
 
 
 def _taught_scores(
-    store: Archive, scorer: KindScorer, kind: str, notes: list[Note]
+    store: Archive, scorer: KindScorer, kind: str, notes: list[Annotation]
 ) -> Iterable[tuple[float, int]]:
     numbers, features = [], []
     for batch in batches(store.candidates.features(kind), AT_ONCE):
@@ -131,7 +131,7 @@ def _taught_scores(
 class ExampleScorer:
     """Scores the kinds that have no description and no model, only marked spans."""
 
-    def __init__(self, store: Archive, marks: Sequence[Note]) -> None:
+    def __init__(self, store: Archive, marks: Sequence[Annotation]) -> None:
         names = sorted({mark.kind for mark in marks})
         self.kinds = [Kind(name, (), (), "any", 0.5, False, EXAMPLES) for name in names]
         self._store, self._marks = store, marks

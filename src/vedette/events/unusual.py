@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.recordings import Camera
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
+from vedette.core.files import PathLike
 from vedette.perception.moments import Moments
 from vedette.tasks.anomaly.observe import observe
 from vedette.tasks.anomaly.unusual import MAX_SEEN, Ordinary

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vedette.archive.store import PathLike, open_archive
+from vedette.archive.store import open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
 from vedette.evidence.bundle import write_bundle
 from vedette.evidence.items import facts_of, find_item

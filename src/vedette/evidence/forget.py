@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from filelock import FileLock
 
-from vedette.archive.annotations import Forgotten
+from vedette.archive.annotations import Erasure
 from vedette.archive.selection import Selection
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.core.boxes import Box, shared_areas
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.spans import without_span
 from vedette.live.alerts import remove_alert
@@ -69,7 +70,7 @@ def forget(
     return ForgetReport(len(recording_ids), moments, track_count)
 
 
-def _forget_live(store: Archive, chosen: Selection, order: Forgotten) -> None:
+def _forget_live(store: Archive, chosen: Selection, order: Erasure) -> None:
     """The video that `watch` recorded is the archive's own. Each file that shows any of it goes."""
     record = chosen.recording(order.recording_id)
     start = float(chosen.unix_times(record.id, 0))
@@ -84,20 +85,20 @@ def _totals(store: Archive) -> tuple[int, int]:
     return sum(store.moments.sizes().values()), store.tracks.version()[0]
 
 
-def _of_period(chosen: Selection) -> Iterator[Forgotten]:
+def _of_period(chosen: Selection) -> Iterator[Erasure]:
     # A window reaches into the file before.
     for recording_id in chosen.recordings_within(WINDOW_S):
         first, last = chosen.periods[chosen.recording(recording_id).camera]
         start = float(chosen.unix_times(recording_id, 0))
         start_s, end_s = np.clip([first - start, last - start], -FOR_EVER_S, FOR_EVER_S).tolist()
-        yield Forgotten(recording_id, start_s, end_s)
+        yield Erasure(recording_id, start_s, end_s)
 
 
-def _of_tracks(store: Archive, track_ids: Sequence[int]) -> Iterator[Forgotten]:
+def _of_tracks(store: Archive, track_ids: Sequence[int]) -> Iterator[Erasure]:
     for track in find_tracks(store, track_ids):
         for path in store.tracks.paths(track_id=track.id):
             start_s, end_s = path.rows["time_s"][[0, -1]].tolist()
-            yield Forgotten(path.recording_id, start_s, end_s, path.rows.tobytes())
+            yield Erasure(path.recording_id, start_s, end_s, path.rows.tobytes())
 
 
 def apply_forgetting(store: Archive, recording_id: int, after_s: float = -FOR_EVER_S) -> None:
@@ -127,7 +128,7 @@ def apply_forgetting(store: Archive, recording_id: int, after_s: float = -FOR_EV
         store.sightings.remove(s.id for s in seen if _shows(order, s.time_s, s.time_s, s.box, 0.9))
 
 
-def _shows(order: Forgotten, start_s: float, end_s: float, box: Box, share: float = 0.0) -> bool:
+def _shows(order: Erasure, start_s: float, end_s: float, box: Box, share: float = 0.0) -> bool:
     if end_s < order.start_s or start_s > order.end_s:
         return False
     path = np.frombuffer(order.path or b"", PATH)

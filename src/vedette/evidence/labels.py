@@ -4,10 +4,11 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from vedette.archive.annotations import Note
+from vedette.archive.annotations import Annotation
 from vedette.archive.recordings import StoredRecording
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.core.spans import Span, merge_spans
 from vedette.evidence.items import padded
@@ -51,7 +52,7 @@ def export_labels(
 def _export_recording(
     store: Archive,
     record: StoredRecording,
-    notes: list[Note],
+    notes: list[Annotation],
     folder: Path,
     tables: dict[str, list[dict[str, object]]],
 ) -> None:

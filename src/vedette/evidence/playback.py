@@ -7,9 +7,10 @@ from datetime import datetime
 from pathlib import Path
 
 from vedette.archive.recordings import Camera, StoredRecording
-from vedette.archive.store import PathLike, open_archive
+from vedette.archive.store import open_archive
 from vedette.core.boxes import Box
 from vedette.core.errors import UnreadableVideoError, UsageError, VedetteError
+from vedette.core.files import PathLike
 from vedette.core.spans import Span
 from vedette.perception.people.detector import Label
 from vedette.review.cameras import in_time_order, runs_into

@@ -62,7 +62,9 @@ def apply_retention(store: Archive, rules: Retention, now: float) -> bool:
                 record.path.unlink()
     if expired:
         _remove(store, expired)
-    store.spells.remove(spell.id for spell in store.spells.find() if (spell.end or now) < oldest)
+    store.outages.remove(
+        outage.id for outage in store.outages.find() if (outage.end or now) < oldest
+    )
     return _make_room(store.folder, rules, [path for *_, path in sorted(spare)])
 
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from vedette.core.errors import UsageError, VedetteError
 from vedette.perception.lanes import units_of
-from vedette.perception.pipeline import Result, Senses, analyse
+from vedette.perception.pipeline import Perceivers, Result, analyse
 from vedette.perception.reading import Job
 
 CORES_A_WORKER = 2
@@ -42,7 +42,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def analyse_on(
-    ray: Any, jobs: Iterable[Job], make_senses: Callable[[], Senses], gate: bool
+    ray: Any, jobs: Iterable[Job], make_perceivers: Callable[[], Perceivers], gate: bool
 ) -> Generator[Result, None, None]:
     """Each job's results come in order, mixed with other jobs'.
 
@@ -57,7 +57,7 @@ def analyse_on(
     )
     # Each unit's tracks, by their numbers.
     running: dict[Any, dict[object, _TrackKey]] = {
-        work.remote(unit, make_senses, gate): {} for unit in units_of(jobs)
+        work.remote(unit, make_perceivers, gate): {} for unit in units_of(jobs)
     }
     while running:
         (messages,), _ = ray.wait(list(running), num_returns=1)
@@ -79,11 +79,13 @@ class _TrackKey:
     """Stands for one of a worker's tracks."""
 
 
-def _work(unit: list[Job], make_senses: Callable[[], Senses], gate: bool) -> Iterator[list[Result]]:
+def _work(
+    unit: list[Job], make_perceivers: Callable[[], Perceivers], gate: bool
+) -> Iterator[list[Result]]:
     """A second run must send the very same messages, so they are cut by count and not by time."""
     numbers, serials = WeakKeyDictionary[object, int](), count()
     results: list[Result] = []
-    for result in analyse(unit, make_senses(), gate):
+    for result in analyse(unit, make_perceivers(), gate):
         tracks = [replace(t, key=numbers.setdefault(t.key, next(serials))) for t in result.tracks]
         results.append(replace(result, tracks=tracks))
         if result.mark.is_final or len(results) == RESULTS_A_MESSAGE:

@@ -10,10 +10,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
-from vedette.archive.annotations import Forgotten
+from vedette.archive.annotations import Erasure
 from vedette.archive.recordings import LIVE, Camera, StoredRecording
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.archive.watch_status import watch_status
+from vedette.core.files import PathLike
 from vedette.core.spans import Gap, Span, merge_gaps
 from vedette.events.actions import action_models
 from vedette.ingest.registry import is_read_as_wanted
@@ -97,32 +98,32 @@ def _blind_spells(
     """Each is a gap in the recordings that it lies in or follows, or else stands by itself."""
     gaps: dict[int, list[Gap]] = defaultdict(list)
     alone = []
-    for name, spells in groupby(
-        sorted(store.spells.find(), key=lambda s: s.camera), lambda s: s.camera
+    for name, outages in groupby(
+        sorted(store.outages.find(), key=lambda s: s.camera), lambda s: s.camera
     ):
         starts = sorted(
             (r.wall_time(cameras[name]).timestamp(), r.id) for r in ordered if r.camera == name
         )
-        for spell in spells:
+        for outage in outages:
             first, last = (
-                bisect(starts, (time, 0)) for time in (spell.start, spell.end or math.inf)
+                bisect(starts, (time, 0)) for time in (outage.start, outage.end or math.inf)
             )
             for start, recording_id in starts[first - 1 : last] if first else ():
-                end_s = spell.end and round(spell.end - start, 2)
+                end_s = outage.end and round(outage.end - start, 2)
                 gaps[recording_id].append(
-                    Gap(round(max(spell.start - start, 0), 2), end_s, spell.cause)
+                    Gap(round(max(outage.start - start, 0), 2), end_s, outage.cause)
                 )
             if not first:
-                began = datetime.fromtimestamp(spell.start, UTC)
+                began = datetime.fromtimestamp(outage.start, UTC)
                 record = StoredRecording(
                     store.folder / "live", name, 0, 0, "", began, "arrival", LIVE
                 )
-                alone.append(replace(record, state="refused", refusal=spell.cause))
+                alone.append(replace(record, state="refused", refusal=outage.cause))
     return gaps, alone
 
 
 def _entry(
-    record: StoredRecording, camera: Camera, missing_before_s: float, forgotten: list[Forgotten]
+    record: StoredRecording, camera: Camera, missing_before_s: float, forgotten: list[Erasure]
 ) -> Coverage:
     gaps, notes = list(record.gaps), list(record.notes)
     for order in forgotten:

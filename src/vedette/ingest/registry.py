@@ -11,7 +11,7 @@ from vedette.archive.recordings import LIVE, Camera, StoredRecording
 from vedette.archive.store import Archive
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.reading import Job
-from vedette.review.cameras import local_zone
+from vedette.review.cameras import local_time_zone
 from vedette.video.files import FoundFiles, fingerprint
 from vedette.video.origin import Origin, find_origin, origin_from_path
 
@@ -66,7 +66,7 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
             name = record.camera if record.id else camera_of.get(record.camera, record.camera)
             name = os.fsencode(settings.camera or name).decode(errors="replace")
             if name not in cameras:
-                default_zone = default_zone or local_zone()
+                default_zone = default_zone or local_time_zone()
                 cameras[name] = Camera(name, default_zone)
                 store.save_camera(cameras[name])
             elif settings.zone and cameras[name].zone != settings.zone:

@@ -11,12 +11,13 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from vedette.archive.recordings import StoredRecording
-from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
+from vedette.archive.store import Archive, archive_folder, open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.events.actions import name_actions
 from vedette.events.kinds import write_kinds_template
-from vedette.events.proposals import default_senses
+from vedette.events.proposals import default_perceivers
 from vedette.ingest.cluster import analyse_on, connected
 from vedette.ingest.coverage import Coverage, coverage_of
 from vedette.ingest.registry import ScanSettings, job_of, take_inventory
@@ -29,7 +30,7 @@ from vedette.perception.pipeline import Result
 from vedette.perception.reading import Job
 from vedette.retrieval.people_index import people_index
 from vedette.retrieval.stills import add_stills
-from vedette.review.cameras import find_zone, in_time_order, runs_into
+from vedette.review.cameras import find_time_zone, in_time_order, runs_into
 from vedette.video.files import find_files
 
 # In a long scan, people and search catch up this often.
@@ -84,9 +85,9 @@ def scan(
         finder.load()  # A wrong name must fail before any stored track makes way for it.
     identity = finder.model.identity() if finder else ""
     settings = ScanSettings(
-        camera, zone and find_zone(zone), gate, identity, bool(detector), restore
+        camera, zone and find_time_zone(zone), gate, identity, bool(detector), restore
     )
-    make_senses = partial(default_senses, precision or best_precision(), finder, people)
+    make_perceivers = partial(default_perceivers, precision or best_precision(), finder, people)
     named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     on_progress(Progress("Looking for recordings"))
     found = find_files(named, leave_out=archive_folder(archive))
@@ -106,9 +107,9 @@ def scan(
             on_progress(Progress("Loading the models (the first time, fetching them)"))
             start_loading()  # Beside the decoding, and not after it.
             results = (
-                analyse_on(ray, jobs, make_senses, gate)
+                analyse_on(ray, jobs, make_perceivers, gate)
                 if ray
-                else analyse_in_lanes(jobs, make_senses(), gate)
+                else analyse_in_lanes(jobs, make_perceivers(), gate)
             )
             with closing(results):  # A traceback must not keep the readers waiting.
                 _store_results(store, results, waiting, on_progress)

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from vedette.perception.reading import Mark
+from vedette.perception.reading import Watermark
 from vedette.video.clips import save_clip
 from vedette.video.recording import Recording
 from vedette.video.replay import Replay
@@ -20,12 +20,12 @@ class AlertClips:
         self._folder, self._replay = folder, replay
         self._unfinished: dict[Path, tuple[float, float]] = {}
 
-    def start(self, name: str, start: float, mark: Mark, zero: float) -> Path | None:
+    def start(self, name: str, start: float, mark: Watermark, zero: float) -> Path | None:
         path = self._folder / f"{name}{'.mp4' if self._must_encode(mark) else self._replay.suffix}"
         self._unfinished[path] = start - BEFORE_S, zero + mark.until_s + AFTER_S
         return path if self._save(path, start - BEFORE_S - zero, mark) else None
 
-    def complete(self, mark: Mark, zero: float) -> None:
+    def complete(self, mark: Watermark, zero: float) -> None:
         for path, (first, last) in list(self._unfinished.items()):
             is_due = zero + mark.until_s >= last
             # It is gone if it has been forgotten meanwhile.
@@ -34,10 +34,10 @@ class AlertClips:
             if is_due or not mark.runs_on:
                 del self._unfinished[path]
 
-    def _must_encode(self, mark: Mark) -> bool:
+    def _must_encode(self, mark: Watermark) -> bool:
         return bool(mark.job.blackout) or not self._replay.can_save
 
-    def _save(self, path: Path, since_s: float, mark: Mark) -> bool:
+    def _save(self, path: Path, since_s: float, mark: Watermark) -> bool:
         partial, job = path.with_stem(f"{path.stem}.partial"), mark.job
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)

@@ -43,7 +43,7 @@ class Spotter:
     def __init__(self, kinds: list[Kind], models: list[Model], known: list[Spotted]) -> None:
         self.kinds, self._known = kinds, known
         self._namers = {m.name: NAMERS[m.task](m.file) for m in models if m.task in NAMERS}
-        self.needs_pictures = any(namer.needs_pictures for namer in self._namers.values())
+        self.needs_pictures = any(classifier.needs_pictures for classifier in self._namers.values())
         self._moments, self._named = Moments.join([]), np.empty((0, len(kinds)))
         self._jpegs: list[bytes] = []
 
@@ -59,17 +59,17 @@ class Spotter:
             self._named = np.vstack([self._named[is_kept], self._name(result.moments, recent)])
             found = list(self._new(camera, scorers))
         if result.mark.is_final or not result.mark.runs_on:
-            for namer in self._namers.values():
-                namer.next_file(result.mark.until_s if result.mark.runs_on else None)
+            for classifier in self._namers.values():
+                classifier.next_file(result.mark.until_s if result.mark.runs_on else None)
         return found
 
     def _name(self, moments: Moments, recent: RecentPictures) -> NDArray[np.float64]:
         named = np.full((len(moments), len(self.kinds)), np.nan)
-        for model, namer in self._namers.items():
-            chances = name_moments(namer, moments, recent)
+        for model, classifier in self._namers.items():
+            chances = name_moments(classifier, moments, recent)
             for column, kind in enumerate(self.kinds):
                 if kind.model == model:
-                    named[:, column] = chances[:, namer.classes.index(kind.name)]
+                    named[:, column] = chances[:, classifier.classes.index(kind.name)]
         return named
 
     def _new(self, camera: Camera, scorers: Scorers) -> Iterator[Spotted]:

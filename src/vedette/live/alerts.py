@@ -9,8 +9,9 @@ from typing import Any
 
 from vedette.archive.alerts import StoredAlert
 from vedette.archive.selection import check_limit
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.review.cameras import matching_cameras
 
 CLIPS = "clips"

@@ -28,8 +28,8 @@ from vedette.live.recordings import Ledger
 from vedette.live.settings import CameraSettings
 from vedette.live.stream_source import StreamSource
 from vedette.live.vitals import COVERED_AFTER_S
-from vedette.perception.pipeline import Result, Senses, analyse_live
-from vedette.perception.reading import Job, Mark
+from vedette.perception.pipeline import Perceivers, Result, analyse_live
+from vedette.perception.reading import Job, Watermark
 
 BEHIND_S, CAUGHT_UP_S = 10.0, 3.0
 RELEARN_S, RETRY_S, FINISH_S = 600.0, 5.0, 2.0
@@ -45,7 +45,7 @@ class LiveCamera(threading.Thread):
         settings: CameraSettings,
         camera: Camera,
         source: StreamSource | FolderSource,
-        senses: Senses,
+        perceivers: Perceivers,
         spotter: Spotter,
         ledger: Ledger,
         dispatcher: Dispatcher,
@@ -53,7 +53,7 @@ class LiveCamera(threading.Thread):
         super().__init__(daemon=True)
         self.settings, self.camera, self.source = settings, camera, source
         self.health = Health(ledger.archive, dispatcher, settings.trial)
-        self._senses, self._spotter = senses, spotter
+        self._perceivers, self._spotter = perceivers, spotter
         self._ledger, self._dispatcher = ledger, dispatcher
         self._reader = Reader(source.is_growing, spotter.needs_pictures)
         self._clips = AlertClips(ledger.archive / CLIPS, self._reader.replay)
@@ -85,7 +85,7 @@ class LiveCamera(threading.Thread):
     def _watch(self) -> None:
         with open_archive(self._ledger.archive) as store:
             scorers, learnt_at = self._scorers(store), time.monotonic()
-            for result in analyse_live(self._jobs(), self._reader, self._senses):
+            for result in analyse_live(self._jobs(), self._reader, self._perceivers):
                 if time.monotonic() - learnt_at > RELEARN_S:
                     learnt_at = time.monotonic()
                     with suppress(VedetteError):  # A mistake in kinds.toml must not blind it.
@@ -126,7 +126,7 @@ class LiveCamera(threading.Thread):
         self._clips.complete(mark, zero)
         self._ledger.add(result)
 
-    def _raise(self, found: Spotted, mark: Mark, zero: float) -> None:
+    def _raise(self, found: Spotted, mark: Watermark, zero: float) -> None:
         record, kind = self._ledger.record, found.kind
         assert record
         name = alert_id(self.camera.name, f"{kind.name} {kind.model} {found.box}", found.start)

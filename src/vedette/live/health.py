@@ -1,4 +1,4 @@
-"""Raise an alert for each spell in which a camera is blind, and record the spell."""
+"""Raise an alert for each outage in which a camera is blind, and record the outage."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.archive.alerts import Spell
+from vedette.archive.alerts import Outage
 from vedette.archive.recordings import Camera
 from vedette.archive.store import open_archive
 from vedette.archive.watch_status import State
@@ -61,11 +61,11 @@ class Health:
             self._raised.add(state)
             self._raise(camera, began)
         with suppress(VedetteError, OSError), open_archive(self._archive) as store:
-            for spell in store.spells.find(camera=camera.name):
-                if spell.end is None:
-                    store.spells.update(spell.id, end=max(began, spell.start))
+            for outage in store.outages.find(camera=camera.name):
+                if outage.end is None:
+                    store.outages.update(outage.id, end=max(began, outage.start))
             if state in BLIND:
-                store.spells.add(Spell(camera.name, f"camera {state}: {reason}", began))
+                store.outages.add(Outage(camera.name, f"camera {state}: {reason}", began))
 
     def _recover(self, camera: Camera) -> None:
         raised, self._raised = self._raised, set()

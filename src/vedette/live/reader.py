@@ -11,7 +11,7 @@ from vedette.core.spans import Gap, merge_gaps
 from vedette.live.vitals import Vitals
 from vedette.perception.clocks import Clocks
 from vedette.perception.gate import pictures_match
-from vedette.perception.reading import WARM_UP_S, Job, Mark, is_contiguous
+from vedette.perception.reading import WARM_UP_S, Job, Watermark, is_contiguous
 from vedette.perception.windows import Window, WindowCutter
 from vedette.video.decoder import Packet, packet_time_s
 from vedette.video.growing import GrowingFile, can_follow, is_closed_mp4
@@ -42,15 +42,15 @@ class Reader:
     def caught_up(self) -> None:
         self._lag_s, self._paced_at = 0.0, time.monotonic()
 
-    def __call__(self, jobs: Iterable[Job]) -> Iterator[Window | Mark]:
+    def __call__(self, jobs: Iterable[Job]) -> Iterator[Window | Watermark]:
         """A mark that does not run on comes before each break in the timeline."""
-        before: Mark | None = None
+        before: Watermark | None = None
         for job in jobs:
             runs_on = bool(before and is_contiguous(before.job.start, before.until_s, job.start))
             if not runs_on or job.done_until_s:
                 self._clocks = Clocks()
                 self._cutter = WindowCutter(self._clocks)
-                yield Mark(job, job.done_until_s)
+                yield Watermark(job, job.done_until_s)
             try:
                 with ExitStack() as files:
                     recording = self._open(job, files)
@@ -63,7 +63,7 @@ class Reader:
                     yield before
             except (UnreadableVideoError, OSError) as error:
                 before = None
-                yield Mark(job, 0.0, is_final=True, refusal=str(error))
+                yield Watermark(job, 0.0, is_final=True, refusal=str(error))
 
     def _open(self, job: Job, files: ExitStack) -> Recording:
         def expects_more() -> bool:
@@ -83,7 +83,7 @@ class Reader:
             Recording(job.path, job.aspect, job.fps, blackout=job.blackout, growing=source)
         )
 
-    def _read(self, job: Job, recording: Recording) -> Iterator[Window | Mark]:
+    def _read(self, job: Job, recording: Recording) -> Iterator[Window | Watermark]:
         self._shed: list[Gap] = []
         marked_s, compared = 0.0, None
         for picture in self._pictures(job, recording):
@@ -129,7 +129,9 @@ class Reader:
             held, read_s = [], read_s + passed_s
         yield from recording.decoder.finish()
 
-    def _mark(self, job: Job, recording: Recording, until_s: float) -> Mark:
+    def _mark(self, job: Job, recording: Recording, until_s: float) -> Watermark:
         gaps, notes = (*recording.gaps, *self._shed), tuple(recording.notes)
         until_s, picture = max(until_s, job.done_until_s), self._cutter.current
-        return Mark(job, until_s, recording.bytes_read, gaps, notes, runs_on=True, picture=picture)
+        return Watermark(
+            job, until_s, recording.bytes_read, gaps, notes, runs_on=True, picture=picture
+        )

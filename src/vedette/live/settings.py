@@ -8,7 +8,7 @@ from vedette.core.schedule import Schedule, parse_schedule
 from vedette.core.settings_files import Section
 from vedette.core.tables import check_name, label_name, read_toml
 from vedette.live.address import Address
-from vedette.review.cameras import find_zone
+from vedette.review.cameras import find_time_zone
 
 MAX_FILE_BYTES, MAX_CAMERAS = 1_000_000, 1000
 CAMERA_KEYS = (
@@ -94,7 +94,7 @@ def _camera(name: str, where: str, table: Section) -> CameraSettings:
         raise UsageError(f'{where} needs either url = "rtsp://…" or folder = "/path/to/recordings"')
     thresholds = table.section("thresholds", None)
     try:
-        zone = find_zone(table.text("time_zone")) if "time_zone" in table else None
+        zone = find_time_zone(table.text("time_zone")) if "time_zone" in table else None
     except UsageError as error:
         raise UsageError(f"{table.where('time_zone')}: {error}") from None
     kinds = [label_name(kind) for text in table.texts("kinds") for kind in text.split(",")]

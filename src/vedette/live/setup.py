@@ -11,7 +11,7 @@ from vedette.core.boxes import Box
 from vedette.core.errors import UsageError
 from vedette.events.kinds import UNUSUAL, Kind
 from vedette.events.models import Model, add_model
-from vedette.events.proposals import default_senses
+from vedette.events.proposals import default_perceivers
 from vedette.events.teaching import EXAMPLES
 from vedette.live.alerting import KEPT_S, Spotted, Spotter
 from vedette.live.camera import LiveCamera
@@ -22,7 +22,7 @@ from vedette.live.recordings import Ledger
 from vedette.live.settings import CameraSettings
 from vedette.live.stream_source import StreamSource
 from vedette.perception.people.detector import Detector
-from vedette.review.cameras import local_zone
+from vedette.review.cameras import local_time_zone
 
 # After a restart, this much of what another recorder wrote meanwhile is still read.
 MAX_BACKLOG_S = 600.0
@@ -83,7 +83,7 @@ def set_up(
     stopped_at: float | None,
 ) -> LiveCamera:
     camera = cameras_by_any_name(store).get(settings.name) or Camera(
-        settings.name, settings.time_zone or local_zone()
+        settings.name, settings.time_zone or local_time_zone()
     )
     store.save_camera(camera := replace(camera, zone=settings.time_zone or camera.zone))
     since = max((stopped_at or time.time()) - QUIET_S, time.time() - MAX_BACKLOG_S)
@@ -98,7 +98,7 @@ def set_up(
     else:
         assert settings.folder
         source = FolderSource(settings.folder, settings.pattern, since)
-    senses = default_senses(
+    perceivers = default_perceivers(
         tracker=Detector() if settings.people else None, kinds={kind.name for kind in kinds}
     )
     known = [
@@ -107,7 +107,9 @@ def set_up(
         for kind in kinds
         if kind.name == alert.kind
     ]
-    ledger = Ledger(store.folder, senses.tracker.model.identity() if senses.tracker else "", since)
+    ledger = Ledger(
+        store.folder, perceivers.tracker.model.identity() if perceivers.tracker else "", since
+    )
     return LiveCamera(
-        settings, camera, source, senses, Spotter(kinds, models, known), ledger, dispatcher
+        settings, camera, source, perceivers, Spotter(kinds, models, known), ledger, dispatcher
     )

@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from vedette.archive.recordings import Camera
-from vedette.archive.store import PathLike, open_archive
+from vedette.archive.store import open_archive
 from vedette.core.errors import UsageError, VedetteError
+from vedette.core.files import PathLike
 from vedette.live.dispatch import OnAlert
 from vedette.live.messages import TEST, make_alert
 from vedette.live.settings import read_settings
 from vedette.networks.runtime import URGENT
-from vedette.review.cameras import local_zone
+from vedette.review.cameras import local_time_zone
 
 
 def watch(
@@ -43,7 +44,7 @@ def send_test_alert(settings: PathLike) -> dict[str, str | None]:
     from vedette.live.watcher import open_channels
 
     chosen = read_settings(Path(settings))
-    camera, now = Camera(chosen.cameras[0].name, local_zone()), time.time()
+    camera, now = Camera(chosen.cameras[0].name, local_time_zone()), time.time()
     alert = make_alert(camera, TEST, now, now, False, reason="This is only a test.")
     results: dict[str, str | None] = {}
     with ExitStack() as stack:

@@ -13,7 +13,7 @@ from vedette.core.errors import VedetteError
 from vedette.core.jsonable import to_json
 from vedette.events.kinds import described_kinds, kinds, write_kinds_template
 from vedette.events.prompts import PromptScorer
-from vedette.events.proposals import default_senses
+from vedette.events.proposals import default_perceivers
 from vedette.events.scorers import Scorers
 from vedette.evidence.retention import apply_retention
 from vedette.live.alerts import acknowledge
@@ -69,7 +69,7 @@ class Watcher:
             )
             stack.callback(server.shutdown)
         log.info("Loading the models (the first time, fetching them)")
-        default_senses().load(wait=True)
+        default_perceivers().load(wait=True)
         PromptScorer(described_kinds(known))(Moments.join([]))
         names = {
             c.name: [k.name for k in own] for c, own in zip(settings.cameras, alerting, strict=True)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from vedette.archive.store import DATABASE, PathLike, archive_folder, open_archive
+from vedette.archive.store import DATABASE, archive_folder, open_archive
 from vedette.archive.watch_status import watch_status
 from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike
 from vedette.core.machine import cores
 from vedette.events.kinds import kinds
 from vedette.events.models import models

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from vedette.archive.store import PathLike
+from vedette.core.files import PathLike
 from vedette.networks.pretrained import TRAINING_RESNETS, timm_model
 from vedette.perception.appearance import SIGLIP
 from vedette.perception.encoder import XCLIP

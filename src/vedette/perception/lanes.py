@@ -8,7 +8,7 @@ from itertools import groupby
 from queue import Queue
 
 from vedette.core.machine import cores
-from vedette.perception.pipeline import Result, Senses, analyse
+from vedette.perception.pipeline import Perceivers, Result, analyse
 from vedette.perception.reading import Job
 
 # Lanes share the networks and Python's lock, which is why more of them would not help.
@@ -30,24 +30,24 @@ def lane_count() -> int:
 
 
 def analyse_in_lanes(
-    jobs: Iterable[Job], senses: Senses, gate: bool
+    jobs: Iterable[Job], perceivers: Perceivers, gate: bool
 ) -> Generator[Result, None, None]:
     """Each job's results come in order, mixed with other jobs'."""
     if (lanes := lane_count()) == 1:
-        yield from analyse(jobs, senses, gate)
+        yield from analyse(jobs, perceivers, gate)
         return
     messages: Queue[Result | Future[None]] = Queue()
     room, stopped = threading.Semaphore(RESULTS_AHEAD), threading.Event()
 
     def read(unit: list[Job]) -> None:
-        with closing(analyse(unit, senses, gate)) as results:
+        with closing(analyse(unit, perceivers, gate)) as results:
             for result in results:
                 room.acquire()
                 if stopped.is_set():
                     return
                 messages.put(result)
 
-    senses.load(wait=True)  # Once, and not by each lane.
+    perceivers.load(wait=True)  # Once, and not by each lane.
     pool, units = ThreadPoolExecutor(lanes), units_of(jobs)
     try:
         for unit in units:

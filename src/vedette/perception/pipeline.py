@@ -18,7 +18,7 @@ from vedette.perception.people.detector import Detector
 from vedette.perception.people.looks import Look, LookPlanner
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
-from vedette.perception.reading import Job, Mark, read_windows
+from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
 from vedette.perception.verification import DOWN_S, CheckedMoment, Glimpse, Judge, SecondLook
 from vedette.perception.windows import WINDOW_S, Window
@@ -27,11 +27,11 @@ from vedette.perception.windows import WINDOW_S, Window
 # holds up to a whole picture, and a large one counts as several.
 MAX_WAITING, PIXELS_A_PIECE = 40, 4_000_000
 
-Read = Callable[[Iterable[Job]], Iterator[Window | Mark]]
+Read = Callable[[Iterable[Job]], Iterator[Window | Watermark]]
 
 
 @dataclass(frozen=True)
-class Senses:
+class Perceivers:
     """`tracker` follows everyone. `judge` picks moments for a second look, with `checker`."""
 
     encoder: ClipEncoder | None = None
@@ -51,7 +51,7 @@ class Senses:
 class Result:
     """What was found in `mark.job` since the result before."""
 
-    mark: Mark
+    mark: Watermark
     moments: Moments
     thumbnails: list[bytes]
     active: list[Span]
@@ -76,27 +76,27 @@ class _Work:
         return own + [future for each in self.checked for future in each.futures()]
 
 
-Started = Iterator[tuple[Mark, _Work]]
+Started = Iterator[tuple[Watermark, _Work]]
 
 
 def analyse(
-    jobs: Iterable[Job], senses: Senses, gate: bool = True
+    jobs: Iterable[Job], perceivers: Perceivers, gate: bool = True
 ) -> Generator[Result, None, None]:
     """Results in order, one for every second or two of footage. A job's last one is final."""
-    return _analyse(iter(jobs), partial(read_windows, gate=gate), senses, MAX_WAITING)
+    return _analyse(iter(jobs), partial(read_windows, gate=gate), perceivers, MAX_WAITING)
 
 
-def analyse_live(jobs: Iterable[Job], read: Read, senses: Senses) -> Iterator[Result]:
+def analyse_live(jobs: Iterable[Job], read: Read, perceivers: Perceivers) -> Iterator[Result]:
     """Each result comes before anything more is read, so cameras take turns with the networks."""
-    return _analyse(iter(jobs), read, senses, 0)
+    return _analyse(iter(jobs), read, perceivers, 0)
 
 
 def analyse_clips(
-    paths: Sequence[Path], senses: Senses, gate: bool = True
+    paths: Sequence[Path], perceivers: Perceivers, gate: bool = True
 ) -> Iterator[tuple[Moments, float]]:
     """Each file's moments and length. It is its own camera, so its name gives nothing away."""
     parts: list[Moments] = []
-    for result in analyse([Job(path) for path in paths], senses, gate):
+    for result in analyse([Job(path) for path in paths], perceivers, gate):
         if result.mark.refusal:
             raise VedetteError(f"{result.mark.job.path}: {result.mark.refusal}")
         parts.append(result.moments)
@@ -106,13 +106,13 @@ def analyse_clips(
 
 
 def _analyse(
-    jobs: Iterator[Job], read: Read, senses: Senses, waiting: int
+    jobs: Iterator[Job], read: Read, perceivers: Perceivers, waiting: int
 ) -> Generator[Result, None, None]:
-    senses.load()
+    perceivers.load()
     second = None
-    if senses.encoder and senses.judge:
-        second = SecondLook(senses.encoder, senses.checker, senses.judge)
-    started = _when_ready(_start_work(jobs, read, senses, second), waiting)
+    if perceivers.encoder and perceivers.judge:
+        second = SecondLook(perceivers.encoder, perceivers.checker, perceivers.judge)
+    started = _when_ready(_start_work(jobs, read, perceivers, second), waiting)
     for mark, work in _when_ready(_follow_up(started, second), waiting):
         parts = [second.result(each) if second else each.first for each in work.checked]
         thumbnails = [each.thumbnail for each in work.checked]
@@ -120,7 +120,7 @@ def _analyse(
 
 
 def _start_work(
-    jobs: Iterator[Job], read: Read, senses: Senses, second: SecondLook | None
+    jobs: Iterator[Job], read: Read, perceivers: Perceivers, second: SecondLook | None
 ) -> Started:
     begun: deque[Job] = deque()
 
@@ -136,7 +136,7 @@ def _start_work(
             for item in read(remaining()):
                 if isinstance(item, Window):
                     active_s = item.end_s
-                    starter = starter or _Starter(senses, second, begun[0].done_until_s)
+                    starter = starter or _Starter(perceivers, second, begun[0].done_until_s)
                     starter.start(item, work)
                     continue
                 is_wanted = second and item.until_s < active_s + 2 * DOWN_S
@@ -150,15 +150,15 @@ def _start_work(
             if not begun:
                 raise
             cause = f"an unexpected error stopped its analysis: {error!r}"
-            yield Mark(begun.popleft(), 0.0, is_final=True, refusal=cause), _Work()
+            yield Watermark(begun.popleft(), 0.0, is_final=True, refusal=cause), _Work()
 
 
 class _Starter:
     """Starts the networks on the active windows of one file. Those by `after_s` are done."""
 
-    def __init__(self, senses: Senses, second: SecondLook | None, after_s: float) -> None:
-        self._encoder = senses.encoder and PacedEncoder(senses.encoder)
-        self._planner = senses.tracker and LookPlanner(senses.tracker, after_s)
+    def __init__(self, perceivers: Perceivers, second: SecondLook | None, after_s: float) -> None:
+        self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder)
+        self._planner = perceivers.tracker and LookPlanner(perceivers.tracker, after_s)
         self._second, self._picker, self._after_s = second, ScenePicker(), after_s
 
     def start(self, window: Window, work: _Work) -> None:
@@ -206,10 +206,10 @@ def _follow_up(started: Started, second: SecondLook | None) -> Started:
 
 
 def _when_ready(started: Started, most: int) -> Started:
-    waiting: deque[tuple[Mark, _Work]] = deque()
+    waiting: deque[tuple[Watermark, _Work]] = deque()
     load = 0
 
-    def load_of(mark: Mark, work: _Work) -> int:
+    def load_of(mark: Watermark, work: _Work) -> int:
         pictures = [mark.picture, *(look.picture for look in work.looks)]
         pixels = sum(math.prod(picture.stored_size) for picture in pictures if picture)
         return max(len(work.futures()), math.ceil(pixels / PIXELS_A_PIECE))

@@ -36,7 +36,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Mark:
+class Watermark:
     """Every window of `job` that ends by `until_s` has been given."""
 
     job: Job
@@ -65,7 +65,7 @@ class _Piece:
     continues: bool  # Whether it follows straight on from the piece before.
 
 
-def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Mark]:
+def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Watermark]:
     """The active windows of each job in turn, with marks of progress between them."""
     for piece, ahead in _with_chunks_ahead(_pieces(jobs)):
         if not isinstance(piece, _Piece):
@@ -89,8 +89,8 @@ def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Ma
 
 
 def _with_chunks_ahead(
-    pieces: Iterator[_Piece | Mark],
-) -> Iterator[tuple[_Piece | Mark, list[Chunk]]]:
+    pieces: Iterator[_Piece | Watermark],
+) -> Iterator[tuple[_Piece | Watermark, list[Chunk]]]:
     waiting = deque(islice(pieces, MAX_AHEAD))
     while waiting:
         piece, ahead = waiting.popleft(), []
@@ -102,16 +102,20 @@ def _with_chunks_ahead(
         yield piece, ahead
 
 
-def _mark(piece: _Piece, until_s: float, runs_on: bool) -> Mark:
+def _mark(piece: _Piece, until_s: float, runs_on: bool) -> Watermark:
     recording, is_final = piece.chunk.recording, piece.chunk.is_last
     if is_final and not recording.decoder.pictures_decoded:
-        return Mark(piece.job, 0.0, is_final=True, refusal="none of its pictures can be decoded")
+        return Watermark(
+            piece.job, 0.0, is_final=True, refusal="none of its pictures can be decoded"
+        )
     gaps, notes = tuple(recording.gaps), tuple(recording.notes)
     until_s = max(until_s, piece.job.done_until_s)
-    return Mark(piece.job, until_s, recording.bytes_read, gaps, notes, is_final, runs_on=runs_on)
+    return Watermark(
+        piece.job, until_s, recording.bytes_read, gaps, notes, is_final, runs_on=runs_on
+    )
 
 
-def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
+def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Watermark]:
     previous: _Piece | None = None
     for job in jobs:
         continues = (
@@ -133,4 +137,4 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Mark]:
                 str(error) if is_known else f"an unexpected error stopped its reading: {error!r}"
             )
             previous = None
-            yield Mark(job, 0.0, is_final=True, refusal=cause)
+            yield Watermark(job, 0.0, is_final=True, refusal=cause)

@@ -10,10 +10,11 @@ from typing import Literal
 import numpy as np
 
 from vedette.archive.selection import Selection, check_limit
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.archive.tracks import StoredTrack
 from vedette.core.batches import batches
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
 from vedette.perception.people.detector import Label

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from vedette.archive.incidents import Wanted
 from vedette.archive.selection import Selection, check_limit
 from vedette.archive.stills import Still
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.core.boxes import Box
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
 from vedette.core.tables import label_name

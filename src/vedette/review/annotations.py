@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from vedette.archive.annotations import Note, Verdict
-from vedette.archive.incidents import Candidate
+from vedette.archive.annotations import Annotation, Verdict
+from vedette.archive.incidents import StoredIncident
 from vedette.archive.selection import Selection
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.core.boxes import WHOLE_PICTURE
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.tables import check_name, label_name
 from vedette.events.teaching import verdict_on
 
@@ -32,7 +33,7 @@ class Mark:
     end: datetime
 
 
-def find_candidate(store: Archive, incident_id: str) -> Candidate:
+def find_candidate(store: Archive, incident_id: str) -> StoredIncident:
     for candidate in store.candidates.find(id=incident_id):
         return candidate
     raise UsageError(f"no incident has the id {incident_id!r}; list the incidents again")
@@ -52,7 +53,7 @@ def judge(incident_id: str, verdict: Verdict | None, *, archive: PathLike | None
             start_s, peak_s, end_s = times_s
             recording_id = found.peak_recording_id
             store.notes.add(
-                Note(recording_id, found.kind, verdict, start_s, peak_s, end_s, found.box)
+                Annotation(recording_id, found.kind, verdict, start_s, peak_s, end_s, found.box)
             )
         notes = store.notes.find(kind=found.kind)
         for recording_id in {found.recording_id, found.peak_recording_id}:
@@ -71,7 +72,9 @@ def mark(
             raise UsageError(f"a span must start before its end, within the {length_s:.1f} s read")
         if (end_s := min(end_s, length_s)) - start_s > MAX_MARK_S:
             raise UsageError(f"a span may last at most {MAX_MARK_S} s")
-        note = Note(recording, kind, "marked", start_s, (start_s + end_s) / 2, end_s, WHOLE_PICTURE)
+        note = Annotation(
+            recording, kind, "marked", start_s, (start_s + end_s) / 2, end_s, WHOLE_PICTURE
+        )
         return _described(Selection(store), store.notes.find(id=store.notes.add(note))[0])
 
 
@@ -87,7 +90,7 @@ def marks(*, archive: PathLike | None = None) -> list[Mark]:
         return [_described(chosen, note) for note in store.notes.find(says="marked")]
 
 
-def _described(chosen: Selection, note: Note) -> Mark:
+def _described(chosen: Selection, note: Annotation) -> Mark:
     record = chosen.recording(note.recording_id)
     start, end = (
         record.wall_time(chosen.cameras[record.camera], t) for t in (note.start_s, note.end_s)

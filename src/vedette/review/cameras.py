@@ -9,8 +9,9 @@ from zoneinfo import available_timezones
 from tzlocal import get_localzone_name
 
 from vedette.archive.recordings import Camera, StoredRecording
-from vedette.archive.store import PathLike, open_archive
+from vedette.archive.store import open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.tables import check_name
 from vedette.perception.reading import is_contiguous
 
@@ -46,7 +47,7 @@ def set_camera(
         camera = one_camera(name, known)
         camera = replace(
             camera,
-            zone=camera.zone if zone is None else find_zone(zone),
+            zone=camera.zone if zone is None else find_time_zone(zone),
             clock_error_s=camera.clock_error_s if clock_error_s is None else clock_error_s,
             aspect=camera.aspect if aspect is None else aspect or None,
             fps=camera.fps if fps is None else fps or None,
@@ -65,7 +66,7 @@ def _check_range(name: str, value: float | None, lowest: float, highest: float) 
         raise UsageError(f"{name} must be from {lowest:g} to {highest:g}, not {value:g}")
 
 
-def find_zone(name: str) -> str:
+def find_time_zone(name: str) -> str:
     """The proper spelling of a time zone's name."""
     zones = {zone.casefold(): zone for zone in available_timezones()}
     wanted = name.strip().replace(" ", "_").casefold()
@@ -80,9 +81,9 @@ def find_zone(name: str) -> str:
     )
 
 
-def local_zone() -> str:
+def local_time_zone() -> str:
     try:
-        return find_zone(get_localzone_name() or "UTC")
+        return find_time_zone(get_localzone_name() or "UTC")
     except (LookupError, ValueError, UsageError) as error:
         raise UsageError("cannot name this machine's time zone; give one with --zone") from error
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from vedette.archive.annotations import Sighting
 from vedette.archive.selection import Selection
-from vedette.archive.store import Archive, PathLike, open_archive
+from vedette.archive.store import Archive, open_archive
 from vedette.core.boxes import Box, shared_areas
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.tables import check_name
 from vedette.perception.people.tracks import boxes_at
 from vedette.retrieval.people import Track, describe_track, find_tracks

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.archive.selection import Selection
-from vedette.archive.store import Archive, PathLike, archive_folder, open_archive
+from vedette.archive.store import Archive, archive_folder, open_archive
 from vedette.archive.watch_status import watch_status
 from vedette.core.errors import VedetteError
+from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import Progress
 from vedette.events.incidents import Incident, describe_incident, wanted_of
@@ -33,7 +34,7 @@ class IncidentPage:
     incidents: list[Incident]
 
 
-class Desk:
+class ReviewSession:
     """`revision` goes up whenever answers may have changed.
 
     `working` says what is being caught up on, and `problem` why that last failed.

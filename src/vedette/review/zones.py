@@ -5,14 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from vedette.archive.incidents import Candidate
+from vedette.archive.incidents import StoredIncident
 from vedette.archive.recordings import Camera
 from vedette.archive.selection import Selection
-from vedette.archive.store import PathLike, open_archive
+from vedette.archive.store import open_archive
 from vedette.archive.timelines import score_timeline, timelines, within_zones
 from vedette.archive.watch_status import watch_status
 from vedette.core.boxes import WHOLE_PICTURE
 from vedette.core.errors import UsageError, VedetteError
+from vedette.core.files import PathLike
 from vedette.core.zones import Role, Zone
 from vedette.events.detector import find_candidates
 from vedette.events.incidents import Incident, describe_incident
@@ -59,8 +60,8 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
             for k in scorers.kinds
         ]
         tried = [kind for kind in tried if kind.alerts]
-        before: list[Candidate] = []
-        after: list[Candidate] = []
+        before: list[StoredIncident] = []
+        after: list[StoredIncident] = []
         for timeline in (each for each in timelines(store) if each.camera == now):
             ends = [r.wall_time(now, r.scanned_s).timestamp() for r in timeline.recordings]
             since = max(ends) - DAY_S
@@ -89,8 +90,8 @@ def camera_picture(camera: str, *, archive: PathLike | None = None) -> bytes:
     raise UsageError(f"there is no video of {chosen.name} to draw on")
 
 
-def _only_in(these: list[Candidate], others: list[Candidate]) -> list[Candidate]:
-    def is_same(a: Candidate, b: Candidate) -> bool:
+def _only_in(these: list[StoredIncident], others: list[StoredIncident]) -> list[StoredIncident]:
+    def is_same(a: StoredIncident, b: StoredIncident) -> bool:
         return a.kind == b.kind and a.start < b.end and b.start < a.end and a.box.overlaps(b.box)
 
     ids = {each.id for each in others}

@@ -17,7 +17,7 @@ from vedette.perception.cues import unknown_cues
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
 from vedette.perception.moments import FACTS, Moments
 from vedette.perception.pace import PACE
-from vedette.perception.pipeline import Senses, analyse_clips
+from vedette.perception.pipeline import Perceivers, analyse_clips
 from vedette.perception.steps import SPARE_S, pool_steps, steps_of
 from vedette.tasks.anomaly.bags import SEGMENTS, make_bag, segment_of_clips
 from vedette.tasks.anomaly.ucf_crime import FEATURE_SUFFIXES, FPS
@@ -107,7 +107,7 @@ class ScanFeatures:
         self, videos: Sequence[LabelledVideo], on_progress: OnProgress
     ) -> Iterator[tuple[Moments, float]]:
         def compute(paths: list[Path]) -> Iterator[Tensors]:
-            for moments, duration_s in analyse_clips(paths, Senses(ClipEncoder())):
+            for moments, duration_s in analyse_clips(paths, Perceivers(ClipEncoder())):
                 facts = moments.facts.view(np.uint8)
                 yield {"facts": facts, "vectors": moments.vectors, "length": np.array([duration_s])}
 

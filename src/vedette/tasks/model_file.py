@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from vedette.core.errors import UsageError, VedetteError
+from vedette.core.files import replace_file
 from vedette.video.files import fingerprint
 
 FORMAT = 1
@@ -81,16 +82,6 @@ def short_fingerprint(path: Path) -> str:
 def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], header: object) -> None:
     contiguous = {name: array.copy() for name, array in tensors.items()}
     replace_file(path, save(contiguous, {"vedette": json.dumps(header)}))
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """In one step, so that it is never left half written."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_header(path: Path) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from vedette.archive.store import PathLike
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
 from vedette.perception.encoder import EXTRACTOR
 from vedette.tasks.anomaly import scores

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from vedette.archive.store import PathLike
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress, reporting
-from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.inputs import side_by_side
 from vedette.tasks.actions.prediction import name_video
 from vedette.tasks.anomaly.prediction import THRESHOLD, Prediction
@@ -39,7 +39,9 @@ def predict(
     if task == "online":
         return list(detect_actions(Path(model), found.videos, on_progress))
     if task == "actions":
-        named = side_by_side(partial(name_video, Namer(Path(model), quick)), found.videos)
+        named = side_by_side(
+            partial(name_video, ActionClassifier(Path(model), quick)), found.videos
+        )
         return list(reporting(named, "Naming actions", len(found.videos), on_progress))
     from vedette.tasks.anomaly.trained import TrainedModel
 

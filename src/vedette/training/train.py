@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from vedette.archive.selection import Selection
-from vedette.archive.store import DATABASE, PathLike, open_archive
+from vedette.archive.store import DATABASE, open_archive
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
 from vedette.review.routes import tracks_of_routes
 from vedette.tasks.actions.data import read_action_data

@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException as Refusal
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from vedette.archive.store import PathLike
 from vedette.core.errors import UsageError, VedetteError
-from vedette.review.session import Desk
+from vedette.core.files import PathLike
+from vedette.review.session import ReviewSession
 from vedette.web import export_routes, footage_routes, live_routes, review_routes
 from vedette.web.guard import SESSION_S, Access, Guard, cookie_name
 from vedette.web.shared import Json
@@ -24,12 +24,12 @@ from vedette.web.shared import Json
 PAGE = Path(__file__).with_name("page")
 
 
-def make_app(desk: Desk, access: Access) -> FastAPI:
+def make_app(session: ReviewSession, access: Access) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        desk.start()
+        session.start()
         yield
-        desk.stop()
+        session.stop()
 
     # FastAPI's own documentation pages load their code from a CDN.
     app = FastAPI(
@@ -40,7 +40,7 @@ def make_app(desk: Desk, access: Access) -> FastAPI:
         redoc_url=None,
         lifespan=lifespan,
     )
-    app.state.desk = desk
+    app.state.session = session
     for routes in (review_routes, footage_routes, export_routes, live_routes):
         app.include_router(routes.router, prefix="/api")
     app.include_router(_entrance(access))
@@ -62,10 +62,10 @@ def _entrance(access: Access) -> APIRouter:
     router = APIRouter()
 
     def with_session(response: Response, request: Request, secret: str) -> Response:
-        session, is_secure = access.log_in(secret), request.url.scheme == "https"
+        cookie, is_secure = access.log_in(secret), request.url.scheme == "https"
         response.set_cookie(
             cookie_name(request),
-            session,
+            cookie,
             SESSION_S,
             httponly=True,
             samesite="strict",
@@ -109,7 +109,7 @@ def serve(
     if not 0 <= port < 2**16:
         raise UsageError(f"the port must be from 0 to 65535, not {port}")
     config = uvicorn.Config(
-        make_app(Desk(archive), access),
+        make_app(ReviewSession(archive), access),
         log_level="warning",
         access_log=False,  # Addresses hold the token, and what users search for.
         proxy_headers=False,

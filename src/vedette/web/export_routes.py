@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from starlette.responses import StreamingResponse
 
 from vedette import api
-from vedette.web.shared import Id, Json, TheDesk
+from vedette.web.shared import Id, Json, Session
 
 router = APIRouter()
 
@@ -30,18 +30,20 @@ class ForgetOrder(BaseModel, extra="forbid"):
 
 
 @router.post("/export", response_class=StreamingResponse)
-def export(desk: TheDesk, order: ExportOrder) -> StreamingResponse:
+def export(session: Session, order: ExportOrder) -> StreamingResponse:
     """`items` are ids of incidents or hits, or names like `track-7` and `mark-3`."""
     name = f"vedette-{datetime.now():%Y%m%d-%H%M%S}.{order.format}"
-    options = {"archive": desk.archive, "blur": order.blur}
-    return _download(desk.archive, name, lambda out: api.export(out, order.items, **options))  # type: ignore[arg-type]
+    options = {"archive": session.archive, "blur": order.blur}
+    return _download(session.archive, name, lambda out: api.export(out, order.items, **options))  # type: ignore[arg-type]
 
 
 @router.post("/export/labels", response_class=StreamingResponse)
-def export_labels(desk: TheDesk) -> StreamingResponse:
+def export_labels(session: Session) -> StreamingResponse:
     """Verdicts and marks, in the layouts that `train` reads."""
     name = "vedette-labels.zip"
-    return _download(desk.archive, name, lambda out: api.export_labels(out, archive=desk.archive))
+    return _download(
+        session.archive, name, lambda out: api.export_labels(out, archive=session.archive)
+    )
 
 
 def _download(archive: Path, name: str, write: Callable[[Path], Path]) -> StreamingResponse:
@@ -56,7 +58,7 @@ def _download(archive: Path, name: str, write: Callable[[Path], Path]) -> Stream
 
 
 @router.post("/forget", response_model=api.ForgetReport)
-def forget(desk: TheDesk, order: ForgetOrder) -> Json:
-    report = api.forget(archive=desk.archive, **order.model_dump())
-    desk.changed()
+def forget(session: Session, order: ForgetOrder) -> Json:
+    report = api.forget(archive=session.archive, **order.model_dump())
+    session.changed()
     return Json(report)

@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from vedette import api
 from vedette.evidence import playback
 from vedette.review.overview import Lane, Place
-from vedette.web.shared import Id, Json, TheDesk
+from vedette.web.shared import Id, Json, Session
 
 router = APIRouter()
 MAX_LISTED_PROBLEMS = 200
@@ -25,24 +25,24 @@ class CameraChange(BaseModel, extra="forbid"):
 
 
 @router.get("/status")
-def status(desk: TheDesk) -> Json:
+def status(session: Session) -> Json:
     """`revision` goes up when answers may have changed. `working` and `problem` say why they may
     be out of date. Each camera has the Unix times of its `first` and `last` footage.
     """
-    overview = desk.overview
+    overview = session.overview
     cameras = [
         vars(overview.cameras[name]) | {"first": first, "last": last}
         for name, (first, last) in overview.extents.items()
     ]
     return Json(
         {
-            "revision": desk.revision,
-            "working": desk.working,
-            "problem": desk.problem,
-            "scanning": desk.is_scanning,
-            "watch": api.watch_status(archive=desk.archive),
+            "revision": session.revision,
+            "working": session.working,
+            "problem": session.problem,
+            "scanning": session.is_scanning,
+            "watch": api.watch_status(archive=session.archive),
             "cameras": cameras,
-            "kinds": [] if desk.problem else desk.kind_names(),
+            "kinds": [] if session.problem else session.kind_names(),
             "recordings": len(overview.coverage),
             "incomplete": sum(map(_is_incomplete, overview.coverage)),
             "without_people": sum(not entry.people for entry in overview.coverage),
@@ -51,9 +51,9 @@ def status(desk: TheDesk) -> Json:
 
 
 @router.get("/coverage", response_model=list[api.Coverage])
-def coverage(desk: TheDesk, incomplete: bool = False) -> Json:
+def coverage(session: Session, incomplete: bool = False) -> Json:
     """With `incomplete`, the first 200 files that have a gap, or missing footage before them."""
-    entries = desk.overview.coverage
+    entries = session.overview.coverage
     if incomplete:  # What was not read comes before what was never recorded.
         entries = sorted(filter(_is_incomplete, entries), key=lambda e: e.status == "complete")
     return Json(entries[:MAX_LISTED_PROBLEMS] if incomplete else entries)
@@ -64,48 +64,50 @@ def _is_incomplete(entry: api.Coverage) -> bool:
 
 
 @router.patch("/cameras", response_model=api.Camera)
-def set_camera(desk: TheDesk, change: CameraChange) -> Json:
-    camera = api.set_camera(archive=desk.archive, **change.model_dump())
-    desk.changed()
+def set_camera(session: Session, change: CameraChange) -> Json:
+    camera = api.set_camera(archive=session.archive, **change.model_dump())
+    session.changed()
     return Json(camera)
 
 
 @router.get("/timeline", response_model=list[Lane])
-def timeline(desk: TheDesk, start: float, end: float, buckets: int = 600) -> Json:
+def timeline(session: Session, start: float, end: float, buckets: int = 600) -> Json:
     """Between two Unix times."""
-    return Json(desk.overview.lanes(start, end, buckets))
+    return Json(session.overview.lanes(start, end, buckets))
 
 
 @router.get("/place", response_model=Place)
-def place(desk: TheDesk, camera: str, time: float, reach_s: float = 0) -> Json:
+def place(session: Session, camera: str, time: float, reach_s: float = 0) -> Json:
     """The recording that holds a Unix time."""
-    return Json(desk.overview.place(camera, time, reach_s))
+    return Json(session.overview.place(camera, time, reach_s))
 
 
 @router.get("/recordings/{recording}", response_model=playback.Playable)
-def playable(desk: TheDesk, recording: Id) -> Json:
-    return Json(playback.playable(recording, archive=desk.archive))
+def playable(session: Session, recording: Id) -> Json:
+    return Json(playback.playable(recording, archive=session.archive))
 
 
 @router.get("/recordings/{recording}/boxes", response_model=list[playback.TimedBoxes])
-def boxes(desk: TheDesk, recording: Id, start_s: float, end_s: float) -> Json:
-    return Json(playback.timed_boxes(recording, (start_s, end_s), archive=desk.archive))
+def boxes(session: Session, recording: Id, start_s: float, end_s: float) -> Json:
+    return Json(playback.timed_boxes(recording, (start_s, end_s), archive=session.archive))
 
 
 @router.get("/recordings/{recording}/video", response_class=StreamingResponse)
-def video(desk: TheDesk, recording: Id, start_s: float, end_s: float) -> StreamingResponse:
+def video(session: Session, recording: Id, start_s: float, end_s: float) -> StreamingResponse:
     """Up to a minute, as fragmented H.264 MP4, sent as it is made."""
-    pieces: Iterator[bytes] = playback.preview(recording, (start_s, end_s), archive=desk.archive)
+    pieces: Iterator[bytes] = playback.preview(recording, (start_s, end_s), archive=session.archive)
     # The first piece comes now, while a failure can still be a proper reply.
     return StreamingResponse(chain([next(pieces)], pieces), media_type="video/mp4")
 
 
 @router.get("/thumbnails/{name}", response_class=Response)
 def thumbnail(
-    desk: TheDesk, name: Annotated[str, Path(pattern=r"^[a-z0-9-]{1,40}\.jpg$")]
+    session: Session, name: Annotated[str, Path(pattern=r"^[a-z0-9-]{1,40}\.jpg$")]
 ) -> Response:
     """By the last part of a result's `thumbnail`."""
     try:
-        return Response((desk.archive / "thumbnails" / name).read_bytes(), media_type="image/jpeg")
+        return Response(
+            (session.archive / "thumbnails" / name).read_bytes(), media_type="image/jpeg"
+        )
     except FileNotFoundError:
         raise HTTPException(404, "There is no such picture.") from None

@@ -8,7 +8,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from vedette.core.jsonable import to_json
-from vedette.review.session import Desk
+from vedette.review.session import ReviewSession
 
 MAX_PAGE = 500
 
@@ -22,9 +22,9 @@ class Json(Response):
         return to_json(content).encode()
 
 
-def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+def _session(request: Request) -> ReviewSession:
+    session: ReviewSession = request.app.state.session
+    return session
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Filters:
     until: str | None = None
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+Session = Annotated[ReviewSession, Depends(_session)]
 Chosen = Annotated[Filters, Depends()]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Id = Annotated[int, Field(ge=1, lt=2**53)]

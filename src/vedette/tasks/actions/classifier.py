@@ -26,7 +26,7 @@ SNIPPETS, QUICK_SNIPPETS = 25, 5
 CHUNK_FRAMES = 6
 
 
-class Namer:
+class ActionClassifier:
     """`quick` looks at five snippets whole, and not at ten crops of 25. `fuse` reweighs streams."""
 
     def __init__(self, file: Path, quick: bool, fuse: str | None = None, keep: bool = True) -> None:

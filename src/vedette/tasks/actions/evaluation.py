@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from vedette.archive.store import PathLike
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress, reporting
-from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.data import read_action_data
 from vedette.tasks.actions.inputs import read_clip, side_by_side
 from vedette.tasks.actions.linear import Array
@@ -73,33 +73,35 @@ def evaluate_actions(
             if method:
                 run = Run(each, None, Path(weights) if weights else None, on_progress)
                 save_model(file, train_actions(training, method, settings or {}, run))
-            namer = Namer(file, quick, fuse, keep=not method)
-            runs.append(_test(namer, tested, on_progress))
+            classifier = ActionClassifier(file, quick, fuse, keep=not method)
+            runs.append(_test(classifier, tested, on_progress))
             if out and len(runs) == 1:
-                _save(Path(out), tested, namer.info.classes, runs[0])
-    labels = np.array([namer.info.classes.index(video.label) for video in tested])
+                _save(Path(out), tested, classifier.info.classes, runs[0])
+    labels = np.array([classifier.info.classes.index(video.label) for video in tested])
     means, spread = mean_and_spread(_figures(run, labels) for run in runs)
     accuracy, class_accuracy = means.pop("accuracy"), means.pop("class_accuracy")
-    parts = [f"{namer.info.method}, {'+'.join(f'{n}:{w:g}' for n, w in namer.trust.items())}"]
+    parts = [
+        f"{classifier.info.method}, {'+'.join(f'{n}:{w:g}' for n, w in classifier.trust.items())}"
+    ]
     parts += [official or how, f"{len(tested)} test clips"]
-    if namer.trust.keys() - {"encoder", "motion"}:
+    if classifier.trust.keys() - {"encoder", "motion"}:
         parts.append("5 snippets, one crop" if quick else "25 snippets, ten crops")
-    protocol = "; ".join(parts) + overlap_note(namer.info, tested)
+    protocol = "; ".join(parts) + overlap_note(classifier.info, tested)
     interval = share_interval(accuracy, len(tested))
     return ActionEvaluation(protocol, accuracy, interval, class_accuracy, means, spread)
 
 
 def _test(
-    namer: Namer, videos: Sequence[LabelledVideo], on_progress: OnProgress
+    classifier: ActionClassifier, videos: Sequence[LabelledVideo], on_progress: OnProgress
 ) -> dict[str, Array]:
     """Each stream's logits, and the fused chances, a row for each video."""
-    if unknown := {video.label for video in videos} - set(namer.info.classes):
+    if unknown := {video.label for video in videos} - set(classifier.info.classes):
         raise UsageError(f"the model does not know the action {min(unknown)!r}")
 
     def name(path: Path) -> dict[str, Array]:
-        clip = read_clip(path, namer.settings)
-        logits = {stream: namer.logits(clip, stream) for stream in namer.trust}
-        return logits | {FUSED: namer.fused(logits)}
+        clip = read_clip(path, classifier.settings)
+        logits = {stream: classifier.logits(clip, stream) for stream in classifier.trust}
+        return logits | {FUSED: classifier.fused(logits)}
 
     named = side_by_side(name, [video.path for video in videos])
     rows = list(reporting(named, "Testing", len(videos), on_progress))

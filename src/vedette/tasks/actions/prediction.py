@@ -7,7 +7,7 @@ import numpy as np
 
 from vedette.core.batches import batches
 from vedette.perception.change import find_patches
-from vedette.tasks.actions.classifier import Namer
+from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.clip import Clip
 from vedette.tasks.actions.inputs import as_clip, read_clip
 from vedette.tasks.predictions import PredictedSpan, VideoPrediction
@@ -19,17 +19,17 @@ MIN_WINDOW_S, MAX_WINDOW_S = 1.0, 10.0
 LONG_RATIO = 3
 
 
-def name_video(namer: Namer, path: Path) -> VideoPrediction:
-    classes, length_s = namer.info.classes, duration_s(path)
-    window_s = min(max(namer.info.sizes["clip_ms"] / 1000, MIN_WINDOW_S), MAX_WINDOW_S)
+def name_video(classifier: ActionClassifier, path: Path) -> VideoPrediction:
+    classes, length_s = classifier.info.classes, duration_s(path)
+    window_s = min(max(classifier.info.sizes["clip_ms"] / 1000, MIN_WINDOW_S), MAX_WINDOW_S)
     if length_s <= LONG_RATIO * window_s:
-        chances = namer(read_clip(path, namer.settings))
+        chances = classifier(read_clip(path, classifier.settings))
         return VideoPrediction(path, classes[chances.argmax()], _rounded(chances.max()), [], [], [])
     times_s, named = [0.0], []
-    for pictures in batches(read_pictures(path, namer.fps), round(window_s * namer.fps)):
-        times_s.append(round(min(pictures[-1].time_s + 1 / namer.fps, length_s), 3))
-        is_active = bool(find_patches(Clip(pictures, namer.fps).energy()))
-        chances = namer(as_clip(pictures, namer.settings)) if is_active else np.zeros(1)
+    for pictures in batches(read_pictures(path, classifier.fps), round(window_s * classifier.fps)):
+        times_s.append(round(min(pictures[-1].time_s + 1 / classifier.fps, length_s), 3))
+        is_active = bool(find_patches(Clip(pictures, classifier.fps).energy()))
+        chances = classifier(as_clip(pictures, classifier.settings)) if is_active else np.zeros(1)
         named.append(
             (classes[chances.argmax()] if chances.any() else IDLE, _rounded(chances.max()))
         )

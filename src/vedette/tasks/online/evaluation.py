@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.store import PathLike
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
 from vedette.core.spans import Span
 from vedette.tasks.folders import LabelledVideo

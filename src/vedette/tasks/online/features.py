@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 
 from vedette.core.batches import batches
 from vedette.core.errors import UsageError
+from vedette.core.files import replace_file
 from vedette.core.progress import OnProgress, reporting
 from vedette.networks.pretrained import cache_folder
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.steps import pool_past_steps, steps_of
-from vedette.tasks.actions.classifier import CHUNK_FRAMES, Namer
+from vedette.tasks.actions.classifier import CHUNK_FRAMES, ActionClassifier
 from vedette.tasks.actions.inputs import side_by_side
 from vedette.tasks.actions.streams import STREAMS
 from vedette.tasks.features import ScanFeatures, cached, load_rows, second_edges_s
 from vedette.tasks.folders import LabelledVideo
-from vedette.tasks.model_file import ModelInfo, Settings, Tensors, content_digest, replace_file
+from vedette.tasks.model_file import ModelInfo, Settings, Tensors, content_digest
 from vedette.tasks.online.data import TARGETS, OnlineData
 from vedette.video.frames import read_pictures
 
@@ -44,16 +45,16 @@ class TwoStreamSteps:
     name = TWO_STREAM
 
     def __init__(self, file: Path, streams: str) -> None:
-        self.file, self.namer = file, Namer(file, quick=True, fuse=streams or None)
-        self.step_s = CHUNK_FRAMES / self.namer.fps
-        self._streams = [name for name in self.namer.trust if name in STREAMS]
+        self.file, self.classifier = file, ActionClassifier(file, quick=True, fuse=streams or None)
+        self.step_s = CHUNK_FRAMES / self.classifier.fps
+        self._streams = [name for name in self.classifier.trust if name in STREAMS]
         if not self._streams:
             raise UsageError(f"{file} has no network stream; train one with --method tsn")
 
     def read(self, paths: Sequence[Path], on_progress: OnProgress) -> Iterator[Rows]:
         def compute(path: Path) -> Tensors:
-            chunks = batches(read_pictures(path, self.namer.fps), CHUNK_FRAMES)
-            return {"rows": np.stack([self.namer.chunk_features(chunk) for chunk in chunks])}
+            chunks = batches(read_pictures(path, self.classifier.fps), CHUNK_FRAMES)
+            return {"rows": np.stack([self.classifier.chunk_features(chunk) for chunk in chunks])}
 
         name = f"chunks-v1-{content_digest(self.file)}-{'-'.join(self._streams)}"
         kept = cached(name, paths, lambda missing: side_by_side(compute, missing), on_progress)

@@ -10,8 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from vedette.archive.store import PathLike
 from vedette.core.errors import UsageError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.perception.people.descriptor import Descriptor
 from vedette.perception.people.tracks import MAX_CROPS
@@ -24,7 +24,6 @@ from vedette.tasks.reid.plot import draw_rankings
 from vedette.tasks.report import start_report
 from vedette.tasks.run import Run
 from vedette.tasks.trials import mean_and_spread, seeds_to_run
-from vedette.training.train import train_people
 from vedette.video.images import read_image
 
 ReidProtocol = Literal["general", "cloth-changing"]
@@ -79,9 +78,12 @@ def evaluate_reid(
     with TemporaryDirectory() as scratch:
         for each in seeds_to_run(model, method, seed, seeds, settings):
             if method:
+                # PyTorch is imported only by the calls that need it.
+                from vedette.tasks.reid.training import train_reid
+
                 model = Path(scratch, "model")
                 run = Run(each, on_progress=on_progress)
-                save_model(model, train_people(Path(data), method, settings or {}, run))
+                save_model(model, train_reid(dataset.train, method, settings or {}, run))
             descriptor = replace(descriptor_of(Path(model) if model else None), keep=not model)
             runs.append(_rank(dataset, descriptor, on_progress))
         info = read_info(Path(model)) if model else None

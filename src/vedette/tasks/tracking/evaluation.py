@@ -1,16 +1,15 @@
-"""Tracks in MOTChallenge's terms: export them, and measure them against labels."""
+"""Measure the tracker against a MOTChallenge sequence's labels."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from vedette.archive.selection import Selection
-from vedette.archive.store import PathLike, open_archive
 from vedette.core.errors import UsageError, VedetteError
+from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.networks.runtime import Precision
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.tracks import join_updates
-from vedette.perception.pipeline import Senses, analyse
+from vedette.perception.pipeline import Perceivers, analyse
 from vedette.perception.reading import Job
 from vedette.tasks.tracking import mot
 from vedette.tasks.tracking.metrics import TrackingScores, score_tracking
@@ -40,7 +39,7 @@ def evaluate_tracking(
             raise UsageError(
                 f"the labels reach frame {last:g}, and there are {len(times_s)} frames"
             )
-        for result in analyse([Job(sequence.video, fps=sequence.fps)], Senses(tracker=finder)):
+        for result in analyse([Job(sequence.video, fps=sequence.fps)], Perceivers(tracker=finder)):
             if result.mark.refusal:
                 raise VedetteError(f"{sequence.video}: {result.mark.refusal}")
             on_progress(Progress("Tracking", result.mark.until_s, times_s[-1]))
@@ -56,29 +55,3 @@ def evaluate_tracking(
         "of 0.05 to 0.95, IDF1 and MOTA at 0.5; labels whose 7th field is 0 are left out"
     )
     return TrackingEvaluation(**asdict(scores), tracks=len(paths), protocol=protocol)
-
-
-def export_tracks(
-    folder: PathLike,
-    *,
-    archive: PathLike | None = None,
-    camera: str | None = None,
-    vehicles: bool = False,
-) -> list[Path]:
-    """Write a MOTChallenge file for each recording that has tracks, named after it and its id."""
-    written = []
-    with open_archive(archive) as store, store.transaction(write=False):
-        chosen = Selection(store, camera)
-        for recording_id in sorted(chosen.recordings_within()):
-            paths = [
-                (path.track_id, path.rows)
-                for path in store.tracks.paths(recording_id)
-                if (path.label == "vehicle") == vehicles
-            ]
-            if paths:
-                record = chosen.recording(recording_id)
-                frames = frame_times_and_size(record.path, chosen.cameras[record.camera].fps)
-                Path(folder).mkdir(parents=True, exist_ok=True)
-                written.append(Path(folder, f"{record.path.stem}-{recording_id}.txt"))
-                mot.write_rows(written[-1], mot.to_rows(paths, *frames))
-    return written
