@@ -8,7 +8,7 @@ from media import scene, write_video
 import vedette
 from vedette.events.kinds import PAUSE_S
 from vedette.events.runs import find_runs
-from vedette.perception.cues import who_is_there
+from vedette.events.verifiers.presence import who_is_there
 from vedette.perception.moments import FACTS
 from vedette.perception.people.detector import Detection
 

@@ -13,9 +13,8 @@ import vedette
 from vedette.archive.recordings import Camera, StoredRecording
 from vedette.archive.store import open_archive
 from vedette.events import stale
-from vedette.perception.cues import unknown_cues
 from vedette.perception.encoder import EXTRACTOR
-from vedette.perception.moments import FACTS, Moments
+from vedette.perception.moments import FACTS, Moments, unknown_cues
 from vedette.perception.steps import STEP_FEATURES
 from vedette.tasks.anomaly.context import ContextHead
 from vedette.tasks.loop import weights_of

@@ -42,7 +42,7 @@ def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
 
 def test_one_fall_saved_in_every_way_that_recorders_do(forms, monkeypatch):
     # Second looks would double its time, and read nothing that the first ones do not.
-    monkeypatch.setattr("vedette.events.proposals.SUSPECT_SCORE", 2)
+    monkeypatch.setattr("vedette.events.proposals.PROPOSAL_SCORE", 2)
     expected = json.loads((forms / "expected.json").read_text())
     coverage = {entry.file.name: entry for entry in vedette.scan(forms, people=False).coverage}
     falls = {fall.file.name: fall for fall in reversed(vedette.incidents(kind="fall"))}

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from vedette.archive.rows import LISTED
 from vedette.core.batches import batches
-from vedette.perception.cues import CUES, unknown_cues
 from vedette.perception.encoder import EXTRACTOR
-from vedette.perception.moments import FACTS, Moments
+from vedette.perception.moments import CUES, FACTS, Moments, unknown_cues
 
 UNKNOWN_CUES = unknown_cues(1).tobytes()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,14 @@ from safetensors.numpy import load_file
 
 from vedette.core.halves import widened
 from vedette.events.kinds import Kind
-from vedette.perception.cues import VIEWED_KINDS, Cues
+from vedette.events.sentences import SentenceMatcher
+from vedette.events.verifiers import all_verifiers
 from vedette.perception.moments import Moments
 from vedette.perception.motion import motion_evidence
 from vedette.perception.steps import ACTIVE_COLUMN, MOTION_COLUMNS, MOTION_SCALE, STEP_FEATURES
-from vedette.perception.text import embed_sentences
 
 HEAD_FILE = Path(__file__).with_name("heads.safetensors")
 # Evidence is in hundredths of cosine similarity: the kind's sentences against ordinary life's.
-SOFTNESS = 3.0  # Between the best sentence (0) and the mean of them all (infinity).
 MOTION_WEIGHT = 1.5
 # Evidence that scores 0.5, and how much more it takes to reach 0.73.
 MIDPOINT, SPREAD = 4.0, 2.0
@@ -31,25 +30,18 @@ FIGURES = {
     "stopping": "erratic",
 }
 MOTION_CUES = {"struggling": ("ragged", 0.25, 2.0), "stopping": ("slowing", 1.0, 1.5)}
-# What it costs when the detector does not find what a kind needs. It can miss, so this is no veto.
-DOUBT = 2.0
+# Someone who falls flails as a fighter does, and should raise one alert.
+FALLING_DOUBT = 2.0
 
 
 class PromptScorer:
     def __init__(self, kinds: Sequence[Kind], fight_head: bool = True) -> None:
         self.fight_head = _shipped_head() if fight_head else None
         self.kinds = kinds
-        sentences = sorted({s for kind in kinds for s in kind.looks_like + kind.unlike})
-        self._sentences = sentences
-        self._like = _averaging_matrix(sentences, [kind.looks_like for kind in kinds])
-        self._unlike = _averaging_matrix(sentences, [kind.unlike for kind in kinds])
-
-    @cached_property
-    def _vectors(self) -> NDArray[np.float32]:
-        return embed_sentences(self._sentences)
+        self._matcher = SentenceMatcher(kinds)
 
     def load(self) -> None:
-        _ = self._vectors
+        _ = self._matcher.vectors
 
     def basis(self) -> object:
         """What a kind's scores depend on beside the kind itself."""
@@ -64,27 +56,24 @@ class PromptScorer:
         return np.where(moments.are_still[:, None] == wants_still, self.unmasked(moments), np.nan)
 
     def unmasked(self, moments: Moments) -> NDArray[np.float32]:
-        evidence = self.likeness(vectors := widened(moments.vectors))
+        evidence = self._matcher.likeness(vectors := widened(moments.vectors))
+        heard = [(each, said) for each in all_verifiers() if (said := each.opinions_of(moments))]
         for column, kind in zip(evidence.T, self.kinds, strict=True):
-            column += _motion_evidence(kind, moments) - _doubt(kind, moments.cues)
-            if kind.measured and kind.name in VIEWED_KINDS:
-                gained = moments.cues["wider"][:, VIEWED_KINDS.index(kind.name)]
-                column += np.nan_to_num(gained) / 2  # The mean of both views.
+            column += _motion_evidence(kind, moments)
+            for verifier, opinions in heard:
+                column += np.nan_to_num(verifier.evidence(kind, opinions))
             if kind.measured and kind.name == "fight" and self.fight_head is not None:
                 column += vectors @ self.fight_head[:-1] + self.fight_head[-1]
         needs = np.array([kind.needs for kind in self.kinds])
         falling = evidence[:, needs == "going_down"].max(axis=1, initial=0, keepdims=True)
-        # Someone who falls flails as a fighter does, and should raise one alert.
-        evidence -= DOUBT * ((needs == "two_people") & (falling > np.maximum(evidence, MIDPOINT)))
+        evidence -= FALLING_DOUBT * (
+            (needs == "two_people") & (falling > np.maximum(evidence, MIDPOINT))
+        )
         return np.asarray(1 / (1 + np.exp((MIDPOINT - evidence) / SPREAD)), np.float32)
-
-    def likeness(self, vectors: NDArray[np.floating]) -> NDArray[np.float32]:
-        match = np.exp(np.asarray(vectors, np.float32) @ self._vectors.T * (100 / SOFTNESS))
-        return np.asarray(SOFTNESS * np.log((match @ self._like) / (match @ self._unlike)))
 
     def as_linear(self) -> NDArray[np.float32]:
         """(kinds, step features): nearly the same scores, as logits of a pooled step."""
-        looks = (self._like - self._unlike).T @ self._vectors * 100
+        looks = self._matcher.as_linear()
         rows = np.zeros((len(self.kinds), STEP_FEATURES), np.float32)
         rows[:, : looks.shape[1]], rows[:, ACTIVE_COLUMN] = looks, -MIDPOINT / MOTION_SCALE
         for row, kind in zip(rows, self.kinds, strict=True):
@@ -107,21 +96,3 @@ def _motion_evidence(kind: Kind, moments: Moments) -> NDArray[np.float32]:
         cue, usual, weight = MOTION_CUES[kind.motion]
         evidence += weight * np.nan_to_num(np.log((moments.cues[cue] / usual).clip(1 / 3, 3)))
     return evidence
-
-
-def _doubt(kind: Kind, cues: Cues) -> NDArray[np.float32]:
-    missing = np.zeros(len(cues), np.float32)
-    is_nobody_down = np.maximum(1 - 2 * cues["person"], cues["upright"])
-    if kind.needs in ("two_people", "two_vehicles"):
-        missing = 1 - cues[kind.needs]
-    elif kind.needs == "going_down":
-        missing = is_nobody_down
-    elif kind.needs == "stillness":  # It often misses someone lying, so only a find counts.
-        missing = is_nobody_down - 1
-    return np.asarray(DOUBT * np.nan_to_num(missing))
-
-
-def _averaging_matrix(sentences: list[str], groups: list[tuple[str, ...]]) -> NDArray[np.float32]:
-    member = np.array([[s in group for group in groups] for s in sentences], np.float32)
-    member = member.reshape(len(sentences), len(groups))
-    return np.asarray(member / member.sum(axis=0))

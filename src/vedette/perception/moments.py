@@ -1,16 +1,15 @@
 """A moment is about two seconds of one active region: its times, box, motion and vector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.core.spans import Span
-from vedette.perception.cues import CUES, Cues, unknown_cues
-from vedette.perception.encoder import DIMENSIONS, Vectors
+from vedette.perception.encoder import DIMENSIONS, EXTRACTOR, Vectors
 from vedette.perception.motion import Flow
 from vedette.perception.regions import Region
 from vedette.video.images import to_jpeg
@@ -27,22 +26,46 @@ FACTS = np.dtype(
         ("erratic", "<f4"),
     ]
 )
+# What was not measured is not a number. Archives store these rows too; add fields only at the end.
+CUES = np.dtype(
+    [
+        ("moved", "<f4", 4),  # The box that holds most of its motion.
+        ("ragged", "<f4"),
+        ("slowing", "<f4"),
+        ("still", "<f4"),  # 1 for a follow-up, which shows one picture.
+    ]
+)
 THUMBNAIL_SIDE, THUMBNAIL_QUALITY = 160, 70
+
+Cues = NDArray[np.void]
+# Stored with each recording. Raise the number with any change to which moments are made or to what
+# they hold, and `scan` reads the files again.
+VERSION = f"{EXTRACTOR}/1"
+
+
+def unknown_cues(count: int) -> Cues:
+    return np.full((count, CUES.itemsize // 4), np.nan, "<f4").view(CUES)[:, 0]
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Parallel arrays: `facts` of dtype FACTS, unit `vectors` of shape (n, 512), and `cues`."""
+    """Parallel arrays: `facts` of dtype FACTS, unit `vectors` of shape (n, 512), and `cues`.
+
+    `opinions` has an array of shape (n, fields) for each verifier or model that has judged any of
+    them, with rows that are not a number for the others.
+    """
 
     facts: NDArray[np.void]
     vectors: NDArray[np.float16]
     cues: Cues
+    opinions: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.facts)
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Moments":
-        return Moments(self.facts[rows], self.vectors[rows], self.cues[rows])
+        opinions = {name: values[rows] for name, values in self.opinions.items()}
+        return Moments(self.facts[rows], self.vectors[rows], self.cues[rows], opinions)
 
     @property
     def are_still(self) -> NDArray[np.bool_]:
@@ -56,7 +79,7 @@ class Moments:
         facts = self.facts.copy()
         facts["start_s"] += by_s
         facts["end_s"] += by_s
-        return Moments(facts, self.vectors, self.cues)
+        return replace(self, facts=facts)
 
     @classmethod
     def join(cls, parts: Sequence["Moments"]) -> Self:
@@ -64,7 +87,23 @@ class Moments:
             _joined([part.facts for part in parts], FACTS),
             np.concatenate([np.empty((0, DIMENSIONS), np.float16), *(p.vectors for p in parts)]),
             _joined([part.cues for part in parts], CUES),
+            join_opinions([(len(part), part.opinions) for part in parts]),
         )
+
+
+def join_opinions(
+    parts: Sequence[tuple[int, Mapping[str, NDArray[np.float32]]]],
+) -> dict[str, NDArray[np.float32]]:
+    """From each part's number of moments and its opinions. Of two widths, the later one counts."""
+    joined: dict[str, NDArray[np.float32]] = {}
+    first, total = 0, sum(count for count, _ in parts)
+    for count, opinions in parts:
+        for name, values in opinions.items():
+            if name not in joined or joined[name].shape[1] != values.shape[1]:
+                joined[name] = np.full((total, values.shape[1]), np.nan, np.float32)
+            joined[name][first : first + count] = values
+        first += count
+    return joined
 
 
 def _joined(parts: list[NDArray[np.void]], rows: np.dtype[np.void]) -> NDArray[np.void]:

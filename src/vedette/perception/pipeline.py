@@ -12,6 +12,7 @@ from typing import Any
 from vedette.core.errors import VedetteError
 from vedette.core.spans import Span
 from vedette.perception.encoder import ClipEncoder
+from vedette.perception.follow_up import FOLLOW_UP_S, FollowUps, Place
 from vedette.perception.moments import Moments, PendingMoment, start_moment
 from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
 from vedette.perception.people.detector import Detector
@@ -20,7 +21,7 @@ from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
-from vedette.perception.verification import DOWN_S, CheckedMoment, Glimpse, Judge, SecondLook
+from vedette.perception.verification import MomentClip, Proposer, Verification, Verifier
 from vedette.perception.windows import WINDOW_S, Window
 
 # Waiting work keeps the networks busy while the decoder goes through idle footage. Each piece
@@ -32,18 +33,18 @@ Read = Callable[[Iterable[Job]], Iterator[Window | Watermark]]
 
 @dataclass(frozen=True)
 class Perceivers:
-    """`tracker` follows everyone. `judge` picks moments for a second look, with `checker`."""
+    """The networks to run. `tracker` follows everyone; `proposer` picks moments to verify."""
 
     encoder: ClipEncoder | None = None
     tracker: Detector | None = None
-    judge: Judge | None = None
-    checker: Detector | None = None
+    proposer: Proposer | None = None
+    verifiers: Sequence[Verifier] = ()
 
     def load(self, wait: bool = False) -> None:
-        # Many scans never take a second look, so the checker loads when one does.
-        wanted = (self.encoder, self.tracker, self.checker if wait else None)
-        for network in [each.load() for each in wanted if each]:
-            if wait:
+        networks = [each.load() for each in (self.encoder, self.tracker) if each]
+        # Many scans make no proposal, so a verifier's networks otherwise load with the first.
+        if wait:
+            for network in networks + [n for each in self.verifiers for n in each.load()]:
                 network.warm_up()
 
 
@@ -59,21 +60,40 @@ class Result:
     scenes: list[Scene]
 
 
+class _Moment:
+    """A moment with all that its verifiers and a follow-up would need."""
+
+    def __init__(self, pending: PendingMoment, clip: MomentClip, perceivers: Perceivers) -> None:
+        self.pending, self.verification = pending, Verification(perceivers.verifiers, clip)
+        self._place = Place(float(pending.facts["end_s"][0]), clip.box, clip.energy)
+
+    def verify(self, proposer: Proposer, follow_ups: FollowUps) -> None:
+        """Wait for the moment's own vector, and start the rest."""
+        (proposal,) = proposer.propose(self.pending.result())
+        self.verification.start(proposal)
+        if proposal.needs_follow_up:
+            follow_ups.add(self._place)
+
+    def result(self) -> Moments:
+        return self.verification.result(self.pending.result())
+
+
 @dataclass
 class _Work:
-    """What has been started for one result. Glimpses become checked moments."""
+    """What has been started for one result."""
 
-    moments: list[PendingMoment] = field(default_factory=list)
-    glimpses: list[Glimpse] = field(default_factory=list)
-    checked: list[CheckedMoment] = field(default_factory=list)
+    moments: list[_Moment] = field(default_factory=list)
     looks: list[Look] = field(default_factory=list)
     scenes: list[Scene] = field(default_factory=list)
     active: list[Span] = field(default_factory=list)
     tracks: list[TrackUpdate] = field(default_factory=list)
+    is_encoding: bool = True
 
     def futures(self) -> list[Future[Any]]:
-        own = [m.vector for m in self.moments] + [look.detections.rows for look in self.looks]
-        return own + [future for each in self.checked for future in each.futures()]
+        own = [moment.pending.vector for moment in self.moments]
+        # Once verifying has begun, a moment's own vector is there and takes no room.
+        started = [future for moment in self.moments for future in moment.verification.futures()]
+        return own * self.is_encoding + started + [look.detections.rows for look in self.looks]
 
 
 Started = Iterator[tuple[Watermark, _Work]]
@@ -109,19 +129,14 @@ def _analyse(
     jobs: Iterator[Job], read: Read, perceivers: Perceivers, waiting: int
 ) -> Generator[Result, None, None]:
     perceivers.load()
-    second = None
-    if perceivers.encoder and perceivers.judge:
-        second = SecondLook(perceivers.encoder, perceivers.checker, perceivers.judge)
-    started = _when_ready(_start_work(jobs, read, perceivers, second), waiting)
-    for mark, work in _when_ready(_follow_up(started, second), waiting):
-        parts = [second.result(each) if second else each.first for each in work.checked]
-        thumbnails = [each.thumbnail for each in work.checked]
-        yield Result(mark, Moments.join(parts), thumbnails, work.active, work.tracks, work.scenes)
+    started = _when_ready(_start_work(jobs, read, perceivers), waiting)
+    for mark, work in _when_ready(_track_and_verify(started, perceivers), waiting):
+        moments = Moments.join([each.result() for each in work.moments])
+        thumbnails = [each.pending.thumbnail for each in work.moments]
+        yield Result(mark, moments, thumbnails, work.active, work.tracks, work.scenes)
 
 
-def _start_work(
-    jobs: Iterator[Job], read: Read, perceivers: Perceivers, second: SecondLook | None
-) -> Started:
+def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Started:
     begun: deque[Job] = deque()
 
     def remaining() -> Iterator[Job]:
@@ -136,10 +151,10 @@ def _start_work(
             for item in read(remaining()):
                 if isinstance(item, Window):
                     active_s = item.end_s
-                    starter = starter or _Starter(perceivers, second, begun[0].done_until_s)
+                    starter = starter or _Starter(perceivers, begun[0].done_until_s)
                     starter.start(item, work)
                     continue
-                is_wanted = second and item.until_s < active_s + 2 * DOWN_S
+                is_wanted = perceivers.proposer and item.until_s < active_s + 2 * FOLLOW_UP_S
                 if item.is_final:
                     begun.popleft()
                     starter, active_s = None, active_s - item.until_s
@@ -156,10 +171,10 @@ def _start_work(
 class _Starter:
     """Starts the networks on the active windows of one file. Those by `after_s` are done."""
 
-    def __init__(self, perceivers: Perceivers, second: SecondLook | None, after_s: float) -> None:
+    def __init__(self, perceivers: Perceivers, after_s: float) -> None:
         self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder)
         self._planner = perceivers.tracker and LookPlanner(perceivers.tracker, after_s)
-        self._second, self._picker, self._after_s = second, ScenePicker(), after_s
+        self._perceivers, self._picker, self._after_s = perceivers, ScenePicker(), after_s
 
     def start(self, window: Window, work: _Work) -> None:
         if window.end_s <= self._after_s:
@@ -175,34 +190,33 @@ class _Starter:
         work.scenes += self._picker.scenes(window)
         for (region, flow), vector in self._encoder.vectors(window, movers):
             moment = start_moment(pictures, (window.start_s, window.end_s), region, flow, vector)
-            work.moments.append(moment)
-            if self._second:
-                work.glimpses.append(self._second.glimpse(moment, pictures, region, window.energy))
+            clip = MomentClip(pictures, region.box, window.energy)
+            work.moments.append(_Moment(moment, clip, self._perceivers))
 
 
-def _follow_up(started: Started, second: SecondLook | None) -> Started:
-    """Track what the detector saw, and start the second looks."""
-    tracker = Tracker()
+def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
+    """Track what the detector saw, and start the verifiers on the proposals."""
+    tracker, proposer = Tracker(), perceivers.proposer
+    follow_ups = perceivers.encoder and FollowUps(perceivers.encoder)
     for mark, work in started:
         for look in work.looks:
             tracker.see(look)
         # The next window may still reach back before the mark.
         tracker.idle_until(mark.until_s - (0 if mark.is_final else WINDOW_S))
-        if second:
-            checked = [second.check(each) for each in work.glimpses]
-            checked += second.look_again(mark.picture, mark.until_s) if mark.picture else ()
-        else:
-            checked = [CheckedMoment(each.result(), each.thumbnail, 1) for each in work.moments]
-        done = _Work(
-            checked=checked, scenes=work.scenes, active=work.active, tracks=tracker.take_updates()
-        )
+        if proposer and follow_ups:
+            for moment in work.moments:
+                moment.verify(proposer, follow_ups)
+            for pending, clip in follow_ups.due(mark.picture, mark.until_s) if mark.picture else ():
+                work.moments.append(_Moment(pending, clip, perceivers))
+                work.moments[-1].verify(proposer, follow_ups)
+        done = replace(work, looks=[], tracks=tracker.take_updates(), is_encoding=False)
         yield replace(mark, picture=None), done
         if not mark.runs_on:
             tracker = Tracker()
         elif mark.is_final:
             tracker.next_file(mark.until_s)
-        if second and (mark.is_final or not mark.runs_on):
-            second.next_file(mark.until_s if mark.runs_on else None)
+        if follow_ups and (mark.is_final or not mark.runs_on):
+            follow_ups.next_file(mark.until_s if mark.runs_on else None)
 
 
 def _when_ready(started: Started, most: int) -> Started:

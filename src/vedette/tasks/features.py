@@ -13,9 +13,8 @@ from safetensors.numpy import load_file
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.progress import OnProgress, Progress
 from vedette.networks.pretrained import cache_folder
-from vedette.perception.cues import unknown_cues
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
-from vedette.perception.moments import FACTS, Moments
+from vedette.perception.moments import FACTS, Moments, unknown_cues
 from vedette.perception.pace import PACE
 from vedette.perception.pipeline import Perceivers, analyse_clips
 from vedette.perception.steps import SPARE_S, pool_steps, steps_of

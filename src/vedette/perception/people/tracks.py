@@ -14,6 +14,8 @@ from vedette.video.images import to_jpeg
 
 # Archives store these rows as they are, so a change here needs a migration.
 PATH = np.dtype([("time_s", "<f8"), ("box", "<f4", 4), ("score", "<f4")])
+# Stored with each recording. Raise it when tracks would differ, and `scan` reads the files again.
+VERSION = "1"
 MAX_CROPS = 6
 MAX_CROP_SIDE = 256
 EDGE = 0.005
