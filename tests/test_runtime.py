@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from hashlib import sha256
 
 import vedette
 from vedette.maintenance.offline import SCANNING_MODELS, TRAINING_MODELS
+from vedette.networks.pretrained import PINS, Pin
 
 FIRST_CALLS_AT_ONCE = """
 import builtins, threading, time
@@ -22,11 +24,15 @@ def test_workers_that_make_their_first_call_at_once_do_not_deadlock():
 
 
 def test_fetched_models_are_laid_out_for_an_offline_machine(tmp_path, monkeypatch):
+    monkeypatch.setenv("VEDETTE_CACHE", str(tmp_path / "cache"))
+
     def lacking(folder):
         monkeypatch.setenv("VEDETTE_MODELS", str(folder))
         return [each.about for each in vedette.doctor() if "missing" in each.says]
 
     for model in SCANNING_MODELS + TRAINING_MODELS:
+        digest = sha256(model.hub_name.encode()).hexdigest()
+        monkeypatch.setitem(PINS, model.hub_name, Pin("", dict.fromkeys(model.files, digest)))
         (folder := tmp_path / "source" / model.hub_name).mkdir(parents=True)
         for name in model.files:
             (folder / name).write_text(model.hub_name)
