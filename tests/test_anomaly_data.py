@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vedette
-from vedette.tasks.anomaly import scores
+from vedette.tasks.anomaly import metrics
 from vedette.tasks.anomaly.data import read_anomaly_data
 from vedette.tasks.anomaly.prediction import Prediction
 from vedette.tasks.folders import LabelledVideo, read_folders
@@ -28,7 +28,7 @@ def test_the_false_alarm_rate_counts_normal_videos_frames_above_half():
         LabelledVideo(Path("b"), "x", "b", ((0, 1),)),
     ]
     predictions = [Prediction(np.array(s), np.arange(5.0)) for s in ([0.1, 0.6, 0.5, 0.2], [1] * 4)]
-    assert scores.false_alarm_rate(videos, predictions) == 0.25
+    assert metrics.false_alarm_rate(videos, predictions) == 0.25
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_ucf_crime_is_matched_by_name_and_its_frames_count_from_one(ucf):
     abuse, normal = read_anomaly_data(ucf).part("test")
     assert (abuse.label, abuse.frames, normal.label, normal.spans) == ("abuse", 1412, "normal", ())
     by_frame = Prediction(np.arange(1, 1413), np.arange(1413) / 30)
-    samples = scores.frames([abuse], [by_frame])
+    samples = metrics.frames([abuse], [by_frame])
     assert samples.scores[samples.labels].tolist() == list(range(165, 241))
 
 

@@ -11,13 +11,14 @@ from vedette.core.halves import widened
 from vedette.perception.steps import MAX_REACH_STEPS
 from vedette.tasks.anomaly import c3d, dictionary
 from vedette.tasks.anomaly.autoencoder import FrameAutoencoder, irregularity
-from vedette.tasks.anomaly.bags import make_bag, segment_bounds, segment_of_clips, unit_rows
+from vedette.tasks.anomaly.c3d import unit_rows
 from vedette.tasks.anomaly.context import ContextHead
 from vedette.tasks.anomaly.heads import REACH, ContextSteps, mil_head, svm_head
 from vedette.tasks.anomaly.mil import MilScorer, ranking_loss
 from vedette.tasks.anomaly.svm import LinearSvm
 from vedette.tasks.anomaly.tcnn import TubeCnn, pool_tube
 from vedette.tasks.anomaly.unusual import Observed, Ordinary
+from vedette.tasks.features import make_bag, segment_bounds, segment_of_clips
 from vedette.tasks.loop import weights_of
 
 

@@ -7,8 +7,7 @@ from vedette.archive.recordings import Camera
 from vedette.archive.store import Archive, open_archive
 from vedette.core.files import PathLike
 from vedette.perception.moments import Moments
-from vedette.tasks.anomaly.observe import observe
-from vedette.tasks.anomaly.unusual import MAX_SEEN, Ordinary
+from vedette.tasks.anomaly.unusual import MAX_SEEN, Ordinary, observe
 
 # About ten minutes of activity.
 WARM_UP_MOMENTS = 600

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
 
@@ -18,13 +19,16 @@ from vedette.perception.moments import FACTS, Moments, unknown_cues
 from vedette.perception.pace import PACE
 from vedette.perception.pipeline import Perceivers, analyse_clips
 from vedette.perception.steps import SPARE_S, pool_steps, steps_of
-from vedette.tasks.anomaly.bags import SEGMENTS, make_bag, segment_of_clips
-from vedette.tasks.anomaly.ucf_crime import FEATURE_SUFFIXES, FPS
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import Tensors, short_fingerprint, write_tensors
 
 CLIP_FRAMES = 16
 MAX_FEATURE_BYTES = 2_000_000_000
+
+SEGMENTS = 32
+
+FPS = 30
+FEATURE_SUFFIXES = (".npy", ".txt")
 
 
 @dataclass(frozen=True)
@@ -169,3 +173,19 @@ def load_rows(path: Path) -> NDArray[np.float32]:
     except (OSError, ValueError, EOFError) as error:
         raise VedetteError(f"{path}: not a readable file of features: {error}") from error
     return rows
+
+
+def segment_bounds(clips: int) -> list[int]:
+    """Segment i holds the clips from bound i up to bound i + 1, and always at least the first."""
+    return [int(i * (clips - 1) / SEGMENTS + 0.5) for i in range(SEGMENTS + 1)]
+
+
+def make_bag(clips: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(clips, features) to (32, features)."""
+    bounds = pairwise(segment_bounds(len(clips)))
+    return np.stack([clips[first : max(last, first + 1)].mean(axis=0) for first, last in bounds])
+
+
+def segment_of_clips(clips: int) -> NDArray[np.intp]:
+    """Each clip's segment. Of those that share a clip the later wins; the last takes the tail."""
+    return np.searchsorted(segment_bounds(clips)[:-1], np.arange(clips), side="right") - 1

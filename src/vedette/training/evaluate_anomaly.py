@@ -1,19 +1,23 @@
 """Measure an anomaly model, or train and measure a method by the data set's protocol."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
 from vedette.perception.encoder import EXTRACTOR
-from vedette.tasks.anomaly import scores
 from vedette.tasks.anomaly.data import AnomalyData, read_anomaly_data, with_normal_time
-from vedette.tasks.anomaly.report import Trial, save_anomaly_report
-from vedette.tasks.anomaly.unusual_evaluation import predict_unusual
-from vedette.tasks.folders import NORMAL, LabelledVideo
+from vedette.tasks.anomaly.evaluation import (
+    Figures,
+    Trial,
+    figures_of,
+    protocol_of,
+    save_anomaly_report,
+)
+from vedette.tasks.anomaly.unusual import predict_unusual
+from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import read_info
 from vedette.tasks.report import require_plots
 from vedette.tasks.run import Run
@@ -21,17 +25,7 @@ from vedette.tasks.trials import mean_and_spread, overlap_note, seeds_to_run
 from vedette.training.train_anomaly import fit_anomaly, needs_videos
 
 if TYPE_CHECKING:
-    from vedette.tasks.anomaly.trained import TrainedModel
-
-
-@dataclass(frozen=True)
-class Figures:
-    """`accuracy` is of naming: of the anomalous videos, or of all if the method only names."""
-
-    auc: float | None = None
-    auc_interval: tuple[float, float] | None = None
-    false_alarm_rate: float | None = None
-    accuracy: float | None = None
+    from vedette.tasks.anomaly.training import TrainedModel
 
 
 @dataclass(frozen=True)
@@ -80,11 +74,11 @@ def evaluate_anomaly(
         assert method
         dataset = read_anomaly_data(Path(data), needs_videos(method, c3d))
         trials, how = _test_method(dataset, method, settings or {}, all_seeds, c3d, on_progress)
-    runs = [_figures(trial) for trial in trials]
+    runs = [figures_of(trial) for trial in trials]
     names = ("auc", "false_alarm_rate", "accuracy")
     means, spread = mean_and_spread({name: getattr(run, name) for name in names} for run in runs)
     return AnomalyEvaluation(
-        protocol=_protocol(trials[0], how),
+        protocol=protocol_of(trials[0], how),
         auc=means.get("auc"),
         false_alarm_rate=means.get("false_alarm_rate"),
         accuracy=means.get("accuracy"),
@@ -97,7 +91,7 @@ def evaluate_anomaly(
 def _test_model(
     dataset: AnomalyData, path: Path, weights: Path | None, on_progress: OnProgress
 ) -> tuple[list[Trial], str]:
-    from vedette.tasks.anomaly.trained import TrainedModel
+    from vedette.tasks.anomaly.training import TrainedModel
 
     model, tested = TrainedModel.load(path, "anomaly"), dataset.part("test")
     how = f"{path.name}, trained with seed {model.info.seed}{overlap_note(model.info, tested)}"
@@ -112,7 +106,7 @@ def _test_method(
     weights: Path | None,
     on_progress: OnProgress,
 ) -> tuple[list[Trial], str]:
-    from vedette.tasks.anomaly.trained import find_method
+    from vedette.tasks.anomaly.training import find_method
 
     if find_method(method).names_whole_videos:
         splits, how = dataset.naming_folds()
@@ -149,34 +143,3 @@ def _trial(
         names_only=names_only,
         stages={step: list(model.predict(tested, weights, on_progress, step)) for step in stages},
     )
-
-
-def _figures(trial: Trial) -> Figures:
-    right = [
-        prediction.name(trial.classes) == video.label
-        for video, prediction in zip(trial.videos, trial.predictions, strict=True)
-        if trial.names_only
-        or (video.label != NORMAL and prediction.classes is not None and len(trial.classes) > 1)
-    ]
-    accuracy = fmean(right) if right else None
-    if trial.names_only:
-        return Figures(accuracy=accuracy)
-    samples = trial.samples(trial.predictions)
-    rate = scores.false_alarm_rate(trial.videos, trial.predictions)
-    return Figures(samples.auc(), samples.auc_interval(), rate, accuracy)
-
-
-def _protocol(trial: Trial, how: str) -> str:
-    parts = [f"{trial.method} on {trial.extractor}", how, f"{len(trial.videos)} test videos"]
-    parts += _measures(trial.videos) if not trial.names_only else ["accuracy over whole videos"]
-    return "; ".join(parts)
-
-
-def _measures(videos: Sequence[LabelledVideo]) -> Iterator[str]:
-    if scores.has_frame_labels(videos):
-        yield "one ROC over all frames at 30 a second, trailing frames taking the last score"
-    else:
-        yield "no spans are marked, so AUC is over whole videos, each by its top score"
-    has_normal = any(video.label == NORMAL for video in videos)
-    counted = "frames of normal videos" if has_normal else "unmarked frames"
-    yield f"false alarms are {counted} above 0.5"

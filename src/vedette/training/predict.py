@@ -1,9 +1,8 @@
 """Run a trained model on videos, with no archive."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from vedette.core.errors import UsageError
@@ -12,13 +11,13 @@ from vedette.core.progress import OnProgress, no_progress, reporting
 from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.inputs import side_by_side
 from vedette.tasks.actions.prediction import name_video
-from vedette.tasks.anomaly.prediction import THRESHOLD, Prediction
-from vedette.tasks.anomaly.ucf_crime import FRAME_COUNTS, frame_counts, source_of
+from vedette.tasks.anomaly.data import FRAME_COUNTS, frame_counts, source_of
+from vedette.tasks.anomaly.prediction import describe
 from vedette.tasks.features import is_feature_file
-from vedette.tasks.folders import NORMAL, LabelledVideo
+from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import read_info
 from vedette.tasks.online.prediction import detect_actions
-from vedette.tasks.predictions import PredictedSpan, VideoPrediction
+from vedette.tasks.predictions import VideoPrediction
 from vedette.video.files import find_files
 
 
@@ -43,7 +42,7 @@ def predict(
             partial(name_video, ActionClassifier(Path(model), quick)), found.videos
         )
         return list(reporting(named, "Naming actions", len(found.videos), on_progress))
-    from vedette.tasks.anomaly.trained import TrainedModel
+    from vedette.tasks.anomaly.training import TrainedModel
 
     trained = TrainedModel.load(Path(model), "anomaly")
     unlabelled = [LabelledVideo(path, "", "", frames=_frames(path)) for path in found.videos]
@@ -52,27 +51,6 @@ def predict(
         describe(path, prediction, trained.info.classes, trained.method.names_whole_videos)
         for path, prediction in zip(found.videos, predictions, strict=True)
     ]
-
-
-def describe(
-    path: Path, prediction: Prediction, classes: Sequence[str], names_only: bool
-) -> VideoPrediction:
-    best = round(float(prediction.scores.max()), 4)
-    if names_only:
-        return VideoPrediction(path, prediction.name(classes), best, [], [], [])
-    times_s = prediction.known_edges_s(path).round(3).tolist()
-    scores = prediction.scores.astype(float).round(4).tolist()
-    spans = []
-    for is_above, run in groupby(range(len(scores)), lambda step: scores[step] > THRESHOLD):
-        if is_above:
-            steps = list(run)
-            peak = max(steps, key=scores.__getitem__)
-            name = prediction.name_at(peak, classes)
-            spans.append(
-                PredictedSpan(name, scores[peak], times_s[steps[0]], times_s[steps[-1] + 1])
-            )
-    label = prediction.name(classes) if spans else NORMAL
-    return VideoPrediction(path, label, best, spans, times_s, scores)
 
 
 def _frames(path: Path) -> int | None:

@@ -12,7 +12,7 @@ from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.run import Run
 
 if TYPE_CHECKING:
-    from vedette.tasks.anomaly.trained import TrainedModel
+    from vedette.tasks.anomaly.training import TrainedModel
 
 DEFAULT_METHOD = "context"
 PIXEL_METHODS = ("dictionary", "autoencoder", "tcnn")
@@ -37,7 +37,7 @@ def fit_anomaly(
     run: Run,
 ) -> "TrainedModel":
     # PyTorch is imported only by the calls that need it.
-    from vedette.tasks.anomaly.trained import train_model
+    from vedette.tasks.anomaly.training import train_model
 
     prior = None
     if method == DEFAULT_METHOD and not run.weights and not is_feature_file(videos[0].path):

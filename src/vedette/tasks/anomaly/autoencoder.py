@@ -1,9 +1,27 @@
 """A convolutional autoencoder (Hasan et al., 2016): what it cannot rebuild is irregular."""
 
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vedette.core.batches import batches
+from vedette.core.errors import UsageError
+from vedette.core.progress import OnProgress
+from vedette.tasks.anomaly.base import Method, Training
+from vedette.tasks.anomaly.frames import normal_stretches, sample, sliding, timed_frames
+from vedette.tasks.anomaly.prediction import Prediction
+from vedette.tasks.features import Extractor, reading
+from vedette.tasks.folders import LabelledVideo
+from vedette.tasks.loop import History, best_device, fit, half_precision
+from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.settings import MAX_STEPS, Number, Options
+
 SIDE = 227
+MAX_STACK_BYTES = 1_000_000_000
 
 
 class FrameAutoencoder(nn.Module):
@@ -35,3 +53,61 @@ class FrameAutoencoder(nn.Module):
 def irregularity(errors: Tensor) -> Tensor:
     """One video's frame errors to scores."""
     return (errors - errors.min()) / errors.max().clamp(min=1e-12)
+
+
+class Autoencoder(Method):
+    options: ClassVar[Options] = {
+        "frames": Number(40, 1, 256),
+        "width": Number(1.0, 0.01, 4),
+        "steps": Number(10_000, 1, MAX_STEPS),
+        "batch": Number(32, 1, 1024),
+        "learning_rate": Number(0.01, 1e-7, 1),
+    }
+    reads_pixels = learns_from_normal_alone = True
+    SIZE = (SIDE, SIDE)
+
+    def network(self, info: ModelInfo) -> nn.Module:
+        return FrameAutoencoder(info.settings["frames"], info.settings["width"])
+
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        settings, length = training.settings, training.settings["frames"]
+        hop = max(1, length // 4)
+        found = (
+            stack[None, -length:]
+            for video in reading(training.train, training.run.on_progress)
+            for stretch in normal_stretches(video, *self.SIZE)
+            for stack in sliding(stretch, length - 1, hop)
+        )
+        stacks = sample(found, MAX_STACK_BYTES // (length * SIDE**2))
+        if not len(stacks):
+            raise UsageError(f"no normal stretch is {length} frames long; set frames lower")
+        model = FrameAutoencoder(length, settings["width"]).to(best_device())
+
+        def batch_loss(random: np.random.Generator) -> Tensor:
+            chosen = stacks[random.integers(len(stacks), size=settings["batch"])]
+            with half_precision():
+                errors: Tensor = model(chosen.to(best_device()))
+            return errors.mean()
+
+        optimiser = torch.optim.Adagrad(
+            model.parameters(), settings["learning_rate"], weight_decay=1e-6
+        )
+        return fit(model, optimiser, batch_loss, settings["steps"], training.run), {}
+
+    @torch.no_grad()
+    def predict(
+        self,
+        network: nn.Module,
+        videos: Sequence[LabelledVideo],
+        extractor: Extractor,
+        on_progress: OnProgress,
+    ) -> Iterator[Prediction]:
+        assert isinstance(network, FrameAutoencoder)
+        length = network.encode1.in_channels
+        for video in reading(videos, on_progress):
+            edges_s: list[float] = []
+            errors = []
+            for frames in batches(timed_frames(video, *self.SIZE, edges_s), length):
+                stack = torch.stack(frames + frames[-1:] * (length - len(frames)))
+                errors.append(network(stack[None].to(best_device()))[0, : len(frames)].cpu())
+            yield Prediction(irregularity(torch.cat(errors)).numpy(), np.array(edges_s))

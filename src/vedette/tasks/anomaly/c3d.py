@@ -1,11 +1,25 @@
 """C3D (Tran et al., 2015): 3-D convolutions over clips of 16 frames."""
 
+import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
+
+from vedette.core.batches import batches
+from vedette.core.errors import UsageError
+from vedette.core.progress import OnProgress
+from vedette.tasks.features import Features, as_bag, cached
+from vedette.tasks.folders import LabelledVideo
+from vedette.tasks.loop import best_device, read_tensors
+from vedette.tasks.model_file import Tensors
+from vedette.video.frames import duration_s, read_frames
+from vedette.video.picture import Pixels
 
 FPS, CLIP_FRAMES = 30, 16
 HEIGHT, WIDTH, CROP = 128, 171, 112
@@ -22,6 +36,8 @@ CHANNELS = {
     "conv5b": 512,
 }
 POOL_AFTER = {"conv1a": (1, 2, 2), "conv2a": (2, 2, 2), "conv3b": (2, 2, 2), "conv4b": (2, 2, 2)}
+
+CLIPS_PER_BATCH = 4
 
 
 class C3D(nn.Module):
@@ -75,3 +91,66 @@ def published_weights(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
             layer = match[1] + "a" * (match[1] in ("conv1", "conv2"))
             renamed[f"{layer}.{match[2]}"] = tensor
     return renamed
+
+
+def read_clips(path: Path) -> Iterator[tuple[float, float, Pixels]]:
+    """Disjoint clips of (3, 16, 112, 112) with their times. A short video holds its last frame."""
+    top, left = (HEIGHT - CROP) // 2, (WIDTH - CROP) // 2
+    frames = read_frames(path, WIDTH, HEIGHT, fps=FPS)
+    for n, clip in enumerate(batches(frames, CLIP_FRAMES)):
+        if n == 0 or len(clip) == CLIP_FRAMES:
+            clip += clip[-1:] * (CLIP_FRAMES - len(clip))
+            pixels = np.stack([frame[top : top + CROP, left : left + CROP] for *_, frame in clip])
+            yield clip[0][0], clip[-1][1], pixels.transpose(3, 0, 1, 2)
+
+
+def as_batch(clips: Iterable[Pixels]) -> Tensor:
+    return torch.from_numpy(np.stack(list(clips))).to(best_device()).float()
+
+
+def read_c3d_weights(path: Path) -> dict[str, Tensor]:
+    """From safetensors, a vedette TCNN model, or a PyTorch file, of which only tensors are read."""
+    weights = published_weights(read_tensors(path))
+    for layer in [*CHANNELS, "fc6"]:
+        if not {f"{layer}.weight", f"{layer}.bias"} <= weights.keys():
+            raise UsageError(f"{path} is not C3D: it lacks the layer {layer}")
+    return weights
+
+
+def load_c3d_weights(network: C3D, weights: dict[str, Tensor]) -> None:
+    try:
+        network.load_state_dict(weights, strict=False)
+    except RuntimeError as error:
+        raise UsageError(f"the C3D weights do not fit a network of this width: {error}") from error
+
+
+class C3dFeatures:
+    """fc6 for every 16 frames, at unit length, in 32 segments."""
+
+    def __init__(self, weights_file: Path) -> None:
+        weights = read_c3d_weights(weights_file)
+        self._network = C3D(width=len(weights["fc6.bias"]) / 4096)
+        load_c3d_weights(self._network, weights)
+        self._network.eval().to(best_device())
+        with weights_file.open("rb") as file:
+            self.name = "c3d-" + hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+    def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
+        paths = [video.path for video in videos]
+        for kept in cached(self.name, paths, lambda paths: map(self._compute, paths), on_progress):
+            yield as_bag(unit_rows(kept["clips"]), kept["edges_s"])
+
+    @torch.no_grad()
+    def _compute(self, path: Path) -> Tensors:
+        rows, starts_s = [], []
+        for clips in batches(read_clips(path), CLIPS_PER_BATCH):
+            rows.append(self._network.features(as_batch(pixels for *_, pixels in clips)).cpu())
+            starts_s += [start_s for start_s, *_ in clips]
+        return {
+            "clips": torch.cat(rows).numpy(),
+            "edges_s": np.array([*starts_s, duration_s(path)]),
+        }
+
+
+def unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12))

@@ -8,11 +8,15 @@ it says of a whole stretch is put down to the scene, and taken off.
 A step of all zeros is idle and scores 0, and past either end everything counts as idle.
 """
 
+from typing import ClassVar
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from vedette.tasks.anomaly.base import BagMethod, Rows, Training
 from vedette.tasks.anomaly.heads import (
     BASE_RATE,
     MEMBERS,
@@ -21,10 +25,17 @@ from vedette.tasks.anomaly.heads import (
     STRETCH,
     WIDTH,
 )
+from vedette.tasks.folders import NORMAL
+from vedette.tasks.loop import History, as_torch, best_device, cosine_decay, fit, weights_of
+from vedette.tasks.metrics import best_threshold
+from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.settings import MAX_STEPS, Number, Options
 
 STEPS_PER_TOP = 16
 WHOLE_WEIGHT, NAMING_WEIGHT = 0.1, 0.3
 BENEFIT_OF_DOUBT = 1.5
+
+MAX_CONTEXT_BAG = 128
 
 
 class ContextHead(nn.Module):
@@ -127,3 +138,56 @@ def _mean_where(values: Tensor, chosen: Tensor) -> Tensor:
 def _signed_root(features: Tensor) -> Tensor:
     """Evens out the heavy tails of features that come from a ReLU."""
     return features * (features.abs() + 1e-12).rsqrt()
+
+
+class Context(BagMethod):
+    options: ClassVar[Options] = {
+        "steps": Number(600, 1, MAX_STEPS),
+        "learning_rate": Number(3e-4, 1e-7, 1),
+    }
+
+    def network(self, info: ModelInfo) -> nn.Module:
+        return ContextHead(info.sizes["inputs"], len(info.classes), info.sizes["priors"])
+
+    def bag(self, rows: Rows) -> Rows:
+        """Steps keep their own pace while they fit. Past that, idle ones go and the rest merge."""
+        if len(rows) > MAX_CONTEXT_BAG:
+            rows = rows[rows.any(axis=1)] if rows.any() else rows[:1]
+        parts = np.array_split(rows, min(len(rows), MAX_CONTEXT_BAG))
+        return np.stack([part.mean(axis=0) for part in parts])
+
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        bags = self.read_bags(training.train, training)
+        inputs = bags.features.shape[2]
+        prior = torch.zeros(1, inputs) if training.prior is None else torch.tensor(training.prior)
+        head = ContextHead(inputs, len(training.classes), len(prior)).to(best_device())
+        head.prior.copy_(prior)
+        head.fit_scaling(bags.features.flatten(0, 1))
+        settings = training.settings
+        optimiser = torch.optim.AdamW(
+            head.parameters(), settings["learning_rate"], weight_decay=0.1
+        )
+        validate = self.validator(
+            head, training, lambda held, _: head.loss(held.features, held.labels)
+        )
+        history = fit(
+            head,
+            optimiser,
+            lambda random: head.loss(*bags.draw(random)),
+            settings["steps"],
+            training.run,
+            validate,
+            schedule=cosine_decay,
+        )
+        head.load_state_dict(as_torch(history.weights))
+        head.alert_level.fill_(self._alert_level(head, training))
+        history.weights = weights_of(head)
+        return history, {"inputs": inputs, "priors": len(prior)}
+
+    def _alert_level(self, head: ContextHead, training: Training) -> float:
+        """The score that best parts the labelled videos by their top steps."""
+        videos = training.train + training.validation
+        predictions = self.predict(head, videos, training.extractor, training.run.on_progress)
+        tops = [prediction.scores.max() for prediction in predictions]
+        level = best_threshold([video.label != NORMAL for video in videos], tops)
+        return min(max(level, 0.05), 0.95)

@@ -1,14 +1,33 @@
 """Sparse combinations (Lu, Shi and Jia, 2013): normal motion is what a small basis can rebuild."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from vedette.core.errors import UsageError
+from vedette.core.progress import OnProgress, Progress
+from vedette.tasks.anomaly.base import Method, Training
+from vedette.tasks.anomaly.frames import normal_stretches, sample, sliding, timed_frames
+from vedette.tasks.anomaly.prediction import Prediction
+from vedette.tasks.features import Extractor, reading
+from vedette.tasks.folders import LabelledVideo
+from vedette.tasks.loop import History, best_device, weights_of
+from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.settings import Number, Options
 
 HEIGHT, WIDTH = 120, 160
 CUBE_SIDE, CUBE_FRAMES = 10, 5
 MIN_CUBE_SUM = 5.0
 COMPONENTS, BASIS_SIZE, MAX_ERROR = 100, 20, 0.2
 ROUNDS_OF_K_MEANS, ROUNDS_OF_DESCENT = 10, 30
+
+MAX_CUBES_PER_VIDEO, MAX_CUBES = 7000, 300_000
+USUAL_PERCENTILE = 0.99
+FRAMES_AT_ONCE = 64
 
 
 def motion_cubes(frames: Tensor) -> Tensor:
@@ -93,3 +112,57 @@ def _k_means(points: Tensor) -> Tensor:
         nearest = torch.cdist(points, centres).argmin(1)[:, None].expand_as(points)
         centres = centres.scatter_reduce(0, nearest, points, "mean", include_self=False)
     return centres
+
+
+class Dictionary(Method):
+    options: ClassVar[Options] = {"combinations": Number(100, 1, 10_000)}
+    reads_pixels = learns_from_normal_alone = True
+    SIZE = (WIDTH, HEIGHT)
+
+    def network(self, info: ModelInfo) -> nn.Module:
+        return SparseCombinations(info.sizes["combinations"])
+
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        on_progress = training.run.on_progress
+        most = min(MAX_CUBES_PER_VIDEO, MAX_CUBES // len(training.train) + 1)
+        cubes = torch.cat(
+            [sample(self._moving_cubes(v), most) for v in reading(training.train, on_progress)]
+        )
+        if len(cubes) < COMPONENTS:
+            raise UsageError("too little moves in the normal footage to learn a dictionary")
+        on_progress(Progress("Learning combinations"))
+        model = SparseCombinations.learn(cubes.to(best_device()), training.settings["combinations"])
+        # The paper gives no threshold. Here, 1% of the normal training frames score above 0.5.
+        stretches = (
+            s for v in reading(training.train, on_progress) for s in normal_stretches(v, *self.SIZE)
+        )
+        errors = torch.cat([self._frame_errors(model, stretch) for stretch in stretches])
+        model.usual = errors.kthvalue(round(USUAL_PERCENTILE * len(errors))).values.clamp(min=1e-6)
+        return History(weights=weights_of(model)), {"combinations": len(model.bases)}
+
+    def _cubes(self, frames: Iterable[Tensor]) -> Iterator[Tensor]:
+        return map(motion_cubes, sliding(frames, CUBE_FRAMES, FRAMES_AT_ONCE))
+
+    def _moving_cubes(self, video: LabelledVideo) -> Iterator[Tensor]:
+        for stretch in normal_stretches(video, *self.SIZE):
+            yield from (cubes[is_moving(cubes)] for cubes in self._cubes(stretch))
+
+    def _frame_errors(self, model: SparseCombinations, frames: Iterable[Tensor]) -> Tensor:
+        errors = [model.cube_errors(cubes).cpu() for cubes in self._cubes(frames)]
+        return frame_errors(torch.cat(errors)) if errors else torch.zeros(0)
+
+    def predict(
+        self,
+        network: nn.Module,
+        videos: Sequence[LabelledVideo],
+        extractor: Extractor,
+        on_progress: OnProgress,
+    ) -> Iterator[Prediction]:
+        assert isinstance(network, SparseCombinations)
+        for video in reading(videos, on_progress):
+            edges_s: list[float] = []
+            errors = self._frame_errors(network, timed_frames(video, *self.SIZE, edges_s)).numpy()
+            scores = np.zeros(len(edges_s) - 1, np.float32)
+            if len(errors):  # A cube speaks for the frame in its middle.
+                scores = np.pad(errors / (errors + float(network.usual)), (3, 2), "edge")
+            yield Prediction(scores, np.array(edges_s))

@@ -1,7 +1,15 @@
 """Deep multiple-instance ranking: an anomalous bag's top segment must outscore a normal bag's."""
 
+from typing import ClassVar
+
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+from vedette.tasks.anomaly.base import BagMethod, Bags, Training
+from vedette.tasks.loop import History, best_device, fit
+from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.settings import MAX_STEPS, Number, Options
 
 CONSTRAINT_WEIGHT = 8e-5
 
@@ -49,3 +57,37 @@ def ranking_loss(
         hinges = (1 - top_anomalous[:, None] + top_normal[None]).relu()
         return hinges.sum() / len(normal) + constraints.sum()
     return ((1 - top_anomalous + top_normal).relu() + constraints).mean()
+
+
+class Mil(BagMethod):
+    options: ClassVar[Options] = {
+        "recipe": ("paper", "release"),
+        "steps": Number(1500, 1, MAX_STEPS),
+        "smoothness": Number(CONSTRAINT_WEIGHT, 0, 1),
+        "sparsity": Number(CONSTRAINT_WEIGHT, 0, 1),
+    }
+
+    def network(self, info: ModelInfo) -> nn.Module:
+        return MilScorer(info.sizes["inputs"], info.settings["recipe"] == "release")
+
+    def fit(self, training: Training) -> tuple[History, dict[str, int]]:
+        settings, bags = training.settings, self.read_bags(training.train, training)
+        release = settings["recipe"] == "release"
+        scorer = MilScorer(bags.features.shape[2], release).to(best_device())
+
+        def batch_loss(random: np.random.Generator) -> Tensor:
+            anomalous, normal = scorer(bags.draw(random)[0])[..., 0].chunk(2)
+            ranking = ranking_loss(
+                anomalous, normal, settings["smoothness"], settings["sparsity"], release
+            )
+            return ranking + scorer.weight_penalty()
+
+        def validation_loss(held: Bags, scores: Tensor) -> Tensor:
+            return (
+                1 - scores[held.labels >= 0].amax(1).mean() + scores[held.labels < 0].amax(1).mean()
+            )
+
+        optimiser = torch.optim.Adagrad(scorer.parameters(), 0.01 if release else 0.001, eps=1e-8)
+        validate = self.validator(scorer, training, validation_loss)
+        history = fit(scorer, optimiser, batch_loss, settings["steps"], training.run, validate)
+        return history, {"inputs": bags.features.shape[2]}

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.core.errors import UsageError
+from vedette.tasks.folders import NORMAL
+from vedette.tasks.predictions import PredictedSpan, VideoPrediction
 
 THRESHOLD = 0.5
 UNNAMED = "anomaly"
@@ -40,3 +43,28 @@ class Prediction:
                 "add it to a frame_counts.csv with the columns video and frames"
             )
         return self.edges_s
+
+
+def describe(
+    path: Path, prediction: Prediction, classes: Sequence[str], names_only: bool
+) -> VideoPrediction:
+    best = round(float(prediction.scores.max()), 4)
+    if names_only:
+        return VideoPrediction(path, prediction.name(classes), best, [], [], [])
+    times_s = prediction.known_edges_s(path).round(3).tolist()
+    scores = prediction.scores.astype(float).round(4).tolist()
+    spans = []
+    for is_above, run in groupby(range(len(scores)), lambda step: scores[step] > THRESHOLD):
+        if is_above:
+            steps = list(run)
+            peak = max(steps, key=scores.__getitem__)
+            name = prediction.name_at(peak, classes)
+            spans.append(
+                PredictedSpan(name, scores[peak], times_s[steps[0]], times_s[steps[-1] + 1])
+            )
+    label = prediction.name(classes) if spans else NORMAL
+    return VideoPrediction(path, label, best, spans, times_s, scores)
+
+
+def whole_video_prediction(index: int, score: float) -> Prediction:
+    return Prediction(np.array([score], np.float32), None, np.array([index]))

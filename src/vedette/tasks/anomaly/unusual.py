@@ -1,9 +1,19 @@
 """Rank what departs from a camera's ordinary moments, in how it looks or how fast it moves."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from vedette.core.errors import UsageError
+from vedette.core.halves import widened
+from vedette.core.progress import OnProgress
+from vedette.perception.moments import Moments
+from vedette.perception.steps import steps_of
+from vedette.tasks.anomaly.prediction import Prediction
+from vedette.tasks.features import ScanFeatures, is_feature_file, second_edges_s
+from vedette.tasks.folders import LabelledVideo
 
 Floats = NDArray[np.float32]
 Pairs = tuple[NDArray[np.intp], NDArray[np.intp]]
@@ -19,6 +29,8 @@ SAME_EVENT_S = 60.0
 LASTING_S = 2.0
 # Robust standard deviations that score 0.5, and how many more reach 0.73.
 MIDPOINT, SPREAD = 4.0, 1.0
+
+APART_S = 1e6  # Each video is an event of its own.
 
 
 @dataclass(frozen=True)
@@ -103,3 +115,39 @@ def _place_terms(places: Floats) -> Floats:
     """x, y, x² + y² and 1, of which a squared distance is a weighted sum."""
     x, y = places.T - 0.5
     return np.stack([x, y, x**2 + y**2, np.ones_like(x)], axis=1)
+
+
+def observe(moments: Moments, times_s: NDArray[np.float64]) -> Observed:
+    boxes = moments.facts["box"]
+    heights_per_s = moments.facts["speed"] * (boxes[:, 3] - boxes[:, 1])
+    return Observed(
+        vectors=widened(moments.vectors),
+        places=(boxes[:, :2] + boxes[:, 2:]) / 2,
+        log_speeds=np.log(heights_per_s + 0.01),
+        times_s=times_s,
+    )
+
+
+def predict_unusual(
+    ordinary: Sequence[LabelledVideo], tested: Sequence[LabelledVideo], on_progress: OnProgress
+) -> Iterator[Prediction]:
+    """Learn from the time that no span marks, however little that is."""
+    if is_feature_file(tested[0].path):
+        raise UsageError("`unusual` needs videos; for features, give --method or --model")
+    parts = []
+    for n, (moments, _) in enumerate(ScanFeatures().moments(ordinary, on_progress)):
+        spans = moments.facts[["start_s", "end_s"]].tolist()
+        is_free = np.array([not ordinary[n].is_marked(*span) for span in spans], bool)
+        parts.append(moments[is_free].shifted(-APART_S * (n + 1)))
+    seen = Moments.join(parts)
+    if len(seen) < NEIGHBOURS:
+        raise UsageError("too little moves in the normal footage to learn what is ordinary")
+    seen = seen[:: -(-len(seen) // MAX_SEEN)]
+    model = Ordinary(observe(seen, seen.facts["end_s"]))
+    for moments, duration_s in ScanFeatures().moments(tested, on_progress):
+        edges_s = second_edges_s(duration_s)
+        scores = np.zeros(len(edges_s) - 1, np.float32)
+        ends_s = moments.facts["end_s"]
+        of_moments = model.score(observe(moments, ends_s), ends_s)
+        np.maximum.at(scores, steps_of(moments), of_moments[:, None])
+        yield Prediction(scores, edges_s)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from vedette.core.errors import UsageError
 from vedette.tasks.anomaly.prediction import THRESHOLD, Prediction
-from vedette.tasks.anomaly.ucf_crime import FPS
+from vedette.tasks.features import FPS
 from vedette.tasks.folders import NORMAL, LabelledVideo
 from vedette.tasks.metrics import auc_interval, roc_auc
 

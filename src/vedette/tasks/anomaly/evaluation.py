@@ -1,14 +1,19 @@
-"""Save an anomaly evaluation's predictions and plots."""
+"""An anomaly model's test: its figures, its protocol in words, and the saved report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
 
-from vedette.tasks.anomaly import scores
-from vedette.tasks.anomaly.prediction import UNNAMED, Prediction
+from vedette.tasks.anomaly import metrics
+from vedette.tasks.anomaly.prediction import UNNAMED, Prediction, describe
 from vedette.tasks.folders import NORMAL, LabelledVideo
 from vedette.tasks.report import start_report
-from vedette.training.predict import describe
+
+if TYPE_CHECKING:
+    pass
+
 
 PLOTTED_VIDEOS, PLOTTED_NORMAL, STAGED_VIDEOS = 24, 3, 6
 
@@ -25,8 +30,8 @@ class Trial:
     names_only: bool = False
     stages: dict[int, list[Prediction]] = field(default_factory=dict)
 
-    def samples(self, predictions: list[Prediction]) -> scores.Samples:
-        pool = scores.frames if scores.has_frame_labels(self.videos) else scores.whole_videos
+    def samples(self, predictions: list[Prediction]) -> metrics.Samples:
+        pool = metrics.frames if metrics.has_frame_labels(self.videos) else metrics.whole_videos
         return pool(self.videos, predictions)
 
 
@@ -80,3 +85,44 @@ def _plot_scores(folder: Path, trial: Trial) -> list[Path]:
         shown = spread(False, STAGED_VIDEOS - 1) + spread(True, 1)
         plot_traces(saved[2], [trace(n, name) for n in shown for name in versions], len(versions))
     return saved
+
+
+@dataclass(frozen=True)
+class Figures:
+    """`accuracy` is of naming: of the anomalous videos, or of all if the method only names."""
+
+    auc: float | None = None
+    auc_interval: tuple[float, float] | None = None
+    false_alarm_rate: float | None = None
+    accuracy: float | None = None
+
+
+def figures_of(trial: Trial) -> Figures:
+    right = [
+        prediction.name(trial.classes) == video.label
+        for video, prediction in zip(trial.videos, trial.predictions, strict=True)
+        if trial.names_only
+        or (video.label != NORMAL and prediction.classes is not None and len(trial.classes) > 1)
+    ]
+    accuracy = fmean(right) if right else None
+    if trial.names_only:
+        return Figures(accuracy=accuracy)
+    samples = trial.samples(trial.predictions)
+    rate = metrics.false_alarm_rate(trial.videos, trial.predictions)
+    return Figures(samples.auc(), samples.auc_interval(), rate, accuracy)
+
+
+def protocol_of(trial: Trial, how: str) -> str:
+    parts = [f"{trial.method} on {trial.extractor}", how, f"{len(trial.videos)} test videos"]
+    parts += _measures(trial.videos) if not trial.names_only else ["accuracy over whole videos"]
+    return "; ".join(parts)
+
+
+def _measures(videos: Sequence[LabelledVideo]) -> Iterator[str]:
+    if metrics.has_frame_labels(videos):
+        yield "one ROC over all frames at 30 a second, trailing frames taking the last score"
+    else:
+        yield "no spans are marked, so AUC is over whole videos, each by its top score"
+    has_normal = any(video.label == NORMAL for video in videos)
+    counted = "frames of normal videos" if has_normal else "unmarked frames"
+    yield f"false alarms are {counted} above 0.5"

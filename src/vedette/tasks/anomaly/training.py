@@ -11,13 +11,17 @@ from torch import nn
 
 from vedette.core.errors import UsageError
 from vedette.core.progress import OnProgress
-from vedette.tasks.anomaly.bag_methods import Context, Mil, Svm
-from vedette.tasks.anomaly.c3d_features import C3dFeatures
+from vedette.tasks.anomaly.autoencoder import Autoencoder
+from vedette.tasks.anomaly.base import Method, Training
+from vedette.tasks.anomaly.c3d import C3dFeatures
+from vedette.tasks.anomaly.context import Context
 from vedette.tasks.anomaly.data import with_normal_time
-from vedette.tasks.anomaly.method import Method, Training
-from vedette.tasks.anomaly.naming_methods import Nearest, Tcnn
-from vedette.tasks.anomaly.pixel_methods import Autoencoder, Dictionary
+from vedette.tasks.anomaly.dictionary import Dictionary
+from vedette.tasks.anomaly.mil import Mil
+from vedette.tasks.anomaly.nearest import Nearest
 from vedette.tasks.anomaly.prediction import UNNAMED, Prediction
+from vedette.tasks.anomaly.svm import Svm
+from vedette.tasks.anomaly.tcnn import Tcnn
 from vedette.tasks.features import Extractor, FeatureFiles, ScanFeatures, is_feature_file
 from vedette.tasks.folders import NORMAL, LabelledVideo
 from vedette.tasks.loop import best_device, load_network
