@@ -12,19 +12,24 @@ from media import run, scene, write_video
 from servers import first_alert
 
 import vedette
+from vedette.networks.small_maps import quick_on_small_maps
 from vedette.perception.light import brighten
 from vedette.tasks.actions.bn_inception import BNInception
 from vedette.tasks.actions.classifier import ActionClassifier
+from vedette.tasks.actions.clip import read_clip
 from vedette.tasks.actions.data import read_action_data
 from vedette.tasks.actions.flow import clip_flow, quantise
-from vedette.tasks.actions.inputs import read_clip
 from vedette.tasks.actions.linear import choose_trust
 from vedette.tasks.actions.options import METHODS
-from vedette.tasks.actions.sampling import even_starts, random_starts
-from vedette.tasks.actions.small_maps import quick_on_small_maps
-from vedette.tasks.actions.streams import STREAMS, fixed_crops, flipped, jitter_sizes
-from vedette.tasks.actions.tsn import agree
-from vedette.tasks.actions.tsn_training import build_stream
+from vedette.tasks.actions.sampling import (
+    STREAMS,
+    even_starts,
+    fixed_crops,
+    flipped,
+    jitter_sizes,
+    random_starts,
+)
+from vedette.tasks.actions.tsn import agree, build_stream
 from vedette.tasks.settings import choose_settings
 
 SETTINGS = choose_settings(METHODS["tsn"], {})

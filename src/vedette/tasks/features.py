@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from vedette.core.batches import batches
 from vedette.core.errors import UsageError, VedetteError
+from vedette.core.machine import cores
 from vedette.core.progress import OnProgress, Progress
 from vedette.networks.pretrained import cache_folder
 from vedette.perception.encoder import EXTRACTOR, ClipEncoder
@@ -29,6 +32,9 @@ SEGMENTS = 32
 
 FPS = 30
 FEATURE_SUFFIXES = (".npy", ".txt")
+WORKERS = min(cores(), 8)
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -189,3 +195,10 @@ def make_bag(clips: NDArray[np.float32]) -> NDArray[np.float32]:
 def segment_of_clips(clips: int) -> NDArray[np.intp]:
     """Each clip's segment. Of those that share a clip the later wins; the last takes the tail."""
     return np.searchsorted(segment_bounds(clips)[:-1], np.arange(clips), side="right") - 1
+
+
+def side_by_side(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
+    """In order, and only a few ahead of the caller."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for batch in batches(paths, 4 * WORKERS):
+            yield from pool.map(work, batch)

@@ -8,12 +8,10 @@ from pathlib import Path
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress, reporting
-from vedette.tasks.actions.classifier import ActionClassifier
-from vedette.tasks.actions.inputs import side_by_side
-from vedette.tasks.actions.prediction import name_video
+from vedette.tasks.actions.classifier import ActionClassifier, name_video
 from vedette.tasks.anomaly.data import FRAME_COUNTS, frame_counts, source_of
 from vedette.tasks.anomaly.prediction import describe
-from vedette.tasks.features import is_feature_file
+from vedette.tasks.features import is_feature_file, side_by_side
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import read_info
 from vedette.tasks.online.prediction import detect_actions

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -10,20 +11,34 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
+from vedette.core.batches import batches
 from vedette.core.errors import UsageError
 from vedette.networks.runtime import Network, best_precision
+from vedette.perception.change import find_patches
 from vedette.perception.encoder import EXTRACTOR
-from vedette.tasks.actions.clip import Clip
+from vedette.tasks.actions.clip import Clip, as_clip, read_clip
 from vedette.tasks.actions.linear import Array, linear_logits, log_softmax
 from vedette.tasks.actions.options import LINEAR_STREAMS, METHODS, parse_streams
-from vedette.tasks.actions.sampling import even_starts, snippet_frames
-from vedette.tasks.actions.streams import STREAMS, fixed_crops, frame_side
+from vedette.tasks.actions.sampling import (
+    STREAMS,
+    even_starts,
+    fixed_crops,
+    frame_side,
+    snippet_frames,
+)
 from vedette.tasks.model_file import Tensors, content_digest, read_info
+from vedette.tasks.predictions import PredictedSpan, VideoPrediction
 from vedette.tasks.settings import choose_method, choose_settings
+from vedette.video.frames import duration_s, read_pictures
 from vedette.video.picture import Picture
 
 SNIPPETS, QUICK_SNIPPETS = 25, 5
 CHUNK_FRAMES = 6
+
+IDLE = "idle"
+MIN_WINDOW_S, MAX_WINDOW_S = 1.0, 10.0
+# A video this many times as long as the training clips is named a stretch at a time.
+LONG_RATIO = 3
 
 
 class ActionClassifier:
@@ -107,7 +122,7 @@ class ActionClassifier:
         return self._networks[name]
 
     def _build(self, name: str) -> tuple[Any, list[NDArray[Any]]]:
-        from vedette.tasks.actions.tsn_training import load_stream
+        from vedette.tasks.actions.tsn import load_stream
 
         stream, size, int8 = STREAMS[name], self.settings["size"], best_precision() == "int8"
         network = load_stream(
@@ -120,3 +135,31 @@ class ActionClassifier:
         with safe_open(self._file, "np") as file:
             keys = [key for key in file.keys() if key.startswith(prefix := f"final/{name}/")]  # noqa: SIM118
             return {key.removeprefix(prefix): file.get_tensor(key) for key in keys}
+
+
+def name_video(classifier: ActionClassifier, path: Path) -> VideoPrediction:
+    classes, length_s = classifier.info.classes, duration_s(path)
+    window_s = min(max(classifier.info.sizes["clip_ms"] / 1000, MIN_WINDOW_S), MAX_WINDOW_S)
+    if length_s <= LONG_RATIO * window_s:
+        chances = classifier(read_clip(path, classifier.settings))
+        return VideoPrediction(path, classes[chances.argmax()], _rounded(chances.max()), [], [], [])
+    times_s, named = [0.0], []
+    for pictures in batches(read_pictures(path, classifier.fps), round(window_s * classifier.fps)):
+        times_s.append(round(min(pictures[-1].time_s + 1 / classifier.fps, length_s), 3))
+        is_active = bool(find_patches(Clip(pictures, classifier.fps).energy()))
+        chances = classifier(as_clip(pictures, classifier.settings)) if is_active else np.zeros(1)
+        named.append(
+            (classes[chances.argmax()] if chances.any() else IDLE, _rounded(chances.max()))
+        )
+    spans = [
+        PredictedSpan(label, max(named[n][1] for n in run), times_s[run[0]], times_s[run[-1] + 1])
+        for label, steps in groupby(range(len(named)), lambda n: named[n][0])
+        for run in [list(steps)]
+        if label != IDLE
+    ]
+    label, score = max(named, key=lambda pair: pair[1])
+    return VideoPrediction(path, label, score, spans, times_s, [score for _, score in named])
+
+
+def _rounded(score: np.floating) -> float:
+    return round(float(score), 4)

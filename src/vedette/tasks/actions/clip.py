@@ -1,23 +1,28 @@
 """A short run of frames, and each form in which an action model looks at it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.core.batches import batches
 from vedette.core.boxes import WHOLE_PICTURE, Box
+from vedette.core.errors import UsageError
 from vedette.perception.change import Change, measure_change
 from vedette.perception.encoder import ClipEncoder, Vectors
 from vedette.perception.light import brighten
 from vedette.perception.regions import Region, find_regions
-from vedette.tasks.actions.flow import clip_flow, quantise
-from vedette.tasks.actions.motion_summary import NOISE_SHARE, summarise_motion
-from vedette.tasks.actions.streams import STREAMS
+from vedette.tasks.actions.flow import NOISE_SHARE, clip_flow, quantise, summarise_motion
+from vedette.tasks.actions.sampling import STREAMS
+from vedette.tasks.model_file import Settings
+from vedette.video.frames import read_pictures
 from vedette.video.picture import Picture, Pixels, cut_box
 
 FOCUS_SIDE, SUMMARY_SIDE = 64, 64
 MARGIN = 0.35  # A region is cut close around the motion.
 MAX_SHAPE = 2.0
+MAX_CLIP_S = 120
 
 
 class Clip:
@@ -75,3 +80,16 @@ class Clip:
         greys = [grey for grey in greys if grey.shape == greys[0].shape]
         pairs = zip(greys, greys[1:] + greys[:1], strict=True)
         return np.asarray(np.sum([measure_change(*pair) for pair in pairs], axis=0))
+
+
+def as_clip(pictures: list[Picture], settings: Settings) -> Clip:
+    clip = Clip(pictures, settings["fps"])
+    return clip.focused() if settings["view"] == "motion" else clip
+
+
+def read_clip(path: Path, settings: Settings) -> Clip:
+    fps = settings["fps"]
+    pictures = next(batches(read_pictures(path, fps), round(MAX_CLIP_S * fps) + 1))
+    if len(pictures) > MAX_CLIP_S * fps:
+        raise UsageError(f"{path} is longer than {MAX_CLIP_S} s; cut out the clip of the action")
+    return as_clip(pictures, settings)

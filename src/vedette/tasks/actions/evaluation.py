@@ -11,10 +11,11 @@ from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress, reporting
 from vedette.tasks.actions.classifier import ActionClassifier
+from vedette.tasks.actions.clip import read_clip
 from vedette.tasks.actions.data import read_action_data
-from vedette.tasks.actions.inputs import read_clip, side_by_side
 from vedette.tasks.actions.linear import Array
 from vedette.tasks.actions.training import train_actions
+from vedette.tasks.features import side_by_side
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.metrics import share_interval
 from vedette.tasks.model_file import save_model

@@ -1,7 +1,7 @@
 """The methods of naming actions, and their settings."""
 
 from vedette.core.errors import UsageError
-from vedette.tasks.actions.streams import STREAMS
+from vedette.tasks.actions.sampling import STREAMS
 from vedette.tasks.settings import Number, Options, Words
 
 # Logistic regressions, each with its ridge: on the clip encoder, and on a summary of the flow.

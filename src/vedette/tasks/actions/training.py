@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from vedette.core.errors import UsageError
 from vedette.perception.encoder import EXTRACTOR
-from vedette.tasks.actions.inputs import clip_features, stored_inputs
+from vedette.tasks.actions.cache import clip_features, stored_inputs
 from vedette.tasks.actions.linear import (
     Array,
     choose_trust,
@@ -96,7 +96,7 @@ class _Trainer:
 
     def _network(self, name: str, is_used: NDArray[np.bool_], run: Run) -> tuple[Tensors, Array]:
         # PyTorch is imported only by the streams that need it.
-        from vedette.tasks.actions.tsn_training import train_stream, validation_logits
+        from vedette.tasks.actions.tsn import train_stream, validation_logits
 
         inputs = stored_inputs(self._paths, name, self._settings, run.on_progress)
         used, labels = list(compress(inputs, is_used)), self.labels[is_used]

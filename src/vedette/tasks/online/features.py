@@ -15,9 +15,8 @@ from vedette.networks.pretrained import cache_folder
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.steps import pool_past_steps, steps_of
 from vedette.tasks.actions.classifier import CHUNK_FRAMES, ActionClassifier
-from vedette.tasks.actions.inputs import side_by_side
-from vedette.tasks.actions.streams import STREAMS
-from vedette.tasks.features import ScanFeatures, cached, load_rows, second_edges_s
+from vedette.tasks.actions.sampling import STREAMS
+from vedette.tasks.features import ScanFeatures, cached, load_rows, second_edges_s, side_by_side
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import ModelInfo, Settings, Tensors, content_digest
 from vedette.tasks.online.data import TARGETS, OnlineData

@@ -1,53 +1,22 @@
-"""Videos as clips, and the cache that spares training from decoding them again."""
+"""The cache of features, frames and flow that spares training from decoding clips again."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from safetensors import safe_open
 
-from vedette.core.batches import batches
-from vedette.core.errors import UsageError
-from vedette.core.machine import cores
 from vedette.core.progress import OnProgress
 from vedette.perception.encoder import EXTRACTOR
-from vedette.tasks.actions.clip import Clip
-from vedette.tasks.actions.sampling import snippet_frames
-from vedette.tasks.actions.streams import frame_side
-from vedette.tasks.features import cache_files, cached
+from vedette.tasks.actions.clip import read_clip
+from vedette.tasks.actions.sampling import frame_side, snippet_frames
+from vedette.tasks.features import cache_files, cached, side_by_side
 from vedette.tasks.model_file import Settings, Tensors
-from vedette.video.frames import read_pictures
-from vedette.video.picture import Picture, Pixels
+from vedette.video.picture import Pixels
 
 VERSION = "actions-v1"
-MAX_CLIP_S = 120
 JPEG_QUALITY = 95
-WORKERS = min(cores(), 8)
-
-Result = TypeVar("Result")
-
-
-def as_clip(pictures: list[Picture], settings: Settings) -> Clip:
-    clip = Clip(pictures, settings["fps"])
-    return clip.focused() if settings["view"] == "motion" else clip
-
-
-def read_clip(path: Path, settings: Settings) -> Clip:
-    fps = settings["fps"]
-    pictures = next(batches(read_pictures(path, fps), round(MAX_CLIP_S * fps) + 1))
-    if len(pictures) > MAX_CLIP_S * fps:
-        raise UsageError(f"{path} is longer than {MAX_CLIP_S} s; cut out the clip of the action")
-    return as_clip(pictures, settings)
-
-
-def side_by_side(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
-    """In order, and only a few ahead of the caller."""
-    with ThreadPoolExecutor(WORKERS) as pool:
-        for batch in batches(paths, 4 * WORKERS):
-            yield from pool.map(work, batch)
 
 
 def clip_features(
