@@ -16,15 +16,15 @@ from vedette.events.action_scorers import StepNamer
 from vedette.tasks.features import ScanFeatures
 from vedette.tasks.folders import read_folders
 from vedette.tasks.model_file import ModelInfo
+from vedette.tasks.online.base import Sizes
 from vedette.tasks.online.data import read_online_data, targets_of
 from vedette.tasks.online.idn import DiscriminationUnit
 from vedette.tasks.online.metrics import average_precisions, delays_s, precisions_by_class
 from vedette.tasks.online.miniroad import MiniRoad
-from vedette.tasks.online.network import Sizes
-from vedette.tasks.online.networks import build_network
 from vedette.tasks.online.options import METHODS
 from vedette.tasks.online.red import Red, rewards
 from vedette.tasks.online.tfn import filtered, true_relevance
+from vedette.tasks.online.training import build_network
 from vedette.tasks.online.trn import Trn
 from vedette.tasks.settings import choose_settings
 

@@ -9,21 +9,24 @@ from hypothesis import strategies as st
 
 import vedette
 from vedette.networks.backbones import backbone
-from vedette.tasks.reid import hues
-from vedette.tasks.reid.augment import augment
 from vedette.tasks.reid.calibration import calibrate, camera_sums
 from vedette.tasks.reid.cloth_changing import (
+    BLACK,
+    GREY,
+    HUES,
     METHODS,
+    WHITE,
     ClothChanging,
     IdentityPath,
     Labels,
+    colour_label,
     cosine,
     stack_halves,
     triplet_loss,
 )
 from vedette.tasks.reid.data import PersonImage, parse_name, read_reid_data
 from vedette.tasks.reid.metrics import rank_gallery
-from vedette.tasks.reid.training import BatchSampler
+from vedette.tasks.reid.training import BatchSampler, augment
 
 LABELS = Labels(torch.tensor([0, 0, 1, 1]), torch.arange(4), torch.arange(8).reshape(4, 2))
 
@@ -31,7 +34,7 @@ LABELS = Labels(torch.tensor([0, 0, 1, 1]), torch.arange(4), torch.arange(8).res
 def network(name="resnet18", method="cloth-changing", branch_stage=4):
     torch.manual_seed(0)
     identity = IdentityPath(backbone(name, pretrained=False))
-    return ClothChanging(identity, METHODS[method], 2, 4, hues.HUES, branch_stage)
+    return ClothChanging(identity, METHODS[method], 2, 4, HUES, branch_stage)
 
 
 @pytest.mark.parametrize(("changing", "first", "precision"), [(False, 1, 34 / 45), (True, 2, 0.5)])
@@ -104,13 +107,13 @@ def test_triplets_are_the_hardest():
         ((255, 255, 0), False, 2),
         ((0, 255, 0), True, 4),
         ((0, 0, 255), False, 8),
-        ((0, 0, 40), True, hues.BLACK),
-        ((120, 125, 120), True, hues.GREY),
-        ((250, 245, 250), True, hues.WHITE),
+        ((0, 0, 40), True, BLACK),
+        ((120, 125, 120), True, GREY),
+        ((250, 245, 250), True, WHITE),
     ],
 )
 def test_colour_labels(rgb, greys, label):
-    assert hues.colour_label(np.array(rgb), greys) == label
+    assert colour_label(np.array(rgb), greys) == label
 
 
 @given(st.integers(0, 10_000))

@@ -19,9 +19,8 @@ from vedette.tasks.anomaly.evaluation import (
 from vedette.tasks.anomaly.unusual import predict_unusual
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import read_info
-from vedette.tasks.report import require_plots
+from vedette.tasks.report import mean_and_spread, overlap_note, require_plots, seeds_to_run
 from vedette.tasks.run import Run
-from vedette.tasks.trials import mean_and_spread, overlap_note, seeds_to_run
 from vedette.training.train_anomaly import fit_anomaly, needs_videos
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from vedette.tasks.anomaly.prediction import describe
 from vedette.tasks.features import is_feature_file, side_by_side
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import read_info
-from vedette.tasks.online.prediction import detect_actions
+from vedette.tasks.online.stream import detect_actions
 from vedette.tasks.predictions import VideoPrediction
 from vedette.video.files import find_files
 

@@ -19,10 +19,15 @@ from vedette.tasks.features import side_by_side
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.metrics import share_interval
 from vedette.tasks.model_file import save_model
-from vedette.tasks.report import require_plots, start_report
+from vedette.tasks.report import (
+    mean_and_spread,
+    overlap_note,
+    require_plots,
+    seeds_to_run,
+    start_report,
+)
 from vedette.tasks.run import Run
 from vedette.tasks.splits import part_of, train_and_test
-from vedette.tasks.trials import mean_and_spread, overlap_note, seeds_to_run
 
 FUSED = "all"
 

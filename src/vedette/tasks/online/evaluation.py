@@ -17,10 +17,15 @@ from vedette.tasks.online.features import FILES, edges_of
 from vedette.tasks.online.metrics import delays_s, precisions_by_class
 from vedette.tasks.online.options import DEFAULT
 from vedette.tasks.online.stream import OnlineStream
-from vedette.tasks.report import require_plots, start_report
+from vedette.tasks.report import (
+    mean_and_spread,
+    overlap_note,
+    require_plots,
+    seeds_to_run,
+    start_report,
+)
 from vedette.tasks.run import Run
 from vedette.tasks.splits import part_of, train_and_test
-from vedette.tasks.trials import mean_and_spread, overlap_note, seeds_to_run
 
 PLOTTED_VIDEOS = 8
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vedette.tasks.online.network import OnlineNetwork, Sizes, State, cross_entropy, sliding
+from vedette.tasks.online.base import OnlineNetwork, Sizes, State, cross_entropy, sliding
 
 EMBEDDING_WEIGHT, MARGIN = 0.3, 1.0
 

@@ -8,7 +8,7 @@ last or in which order they come.
 import torch
 from torch import Tensor, nn
 
-from vedette.tasks.online.network import OnlineNetwork, Sizes, State, cross_entropy, sliding
+from vedette.tasks.online.base import OnlineNetwork, Sizes, State, cross_entropy, sliding
 
 MEMBERS, LAYERS = 6, 3
 SHORTEST_MEMORY, LONGEST_MEMORY = 2.0, 512.0  # In steps.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vedette.tasks.online.network import OnlineNetwork, Sizes, State
+from vedette.tasks.online.base import OnlineNetwork, Sizes, State
 
 DROPOUT, WEIGHT_DECAY = 0.2, 0.05
 

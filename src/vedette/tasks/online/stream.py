@@ -1,5 +1,6 @@
 """Run an online model: the one code path of `eval`, `predict`, `scan` and `watch`."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vedette.core.errors import UsageError
+from vedette.core.progress import OnProgress
 from vedette.tasks.model_file import Trained
-from vedette.tasks.online.features import Steps, steps_of_model
+from vedette.tasks.online.features import Steps, edges_of, steps_of_model
+from vedette.tasks.predictions import PredictedSpan, VideoPrediction
 
 AT_ONCE = 512
 Chances = NDArray[np.float32]
@@ -28,7 +31,7 @@ class OnlineStream:
 
     def __init__(self, model: str | Path | Trained) -> None:
         from vedette.tasks.loop import load_network
-        from vedette.tasks.online.networks import build_network
+        from vedette.tasks.online.training import build_network
 
         trained = model if isinstance(model, Trained) else Trained.load(Path(model), "online")
         self.info, tensors = trained.info, trained.weights
@@ -68,3 +71,25 @@ class OnlineStream:
                 chances, self._state = self._network(steps, self._state)
                 parts.append(chances.numpy())
         return np.concatenate(parts)
+
+
+def detect_actions(
+    model: Path, paths: Sequence[Path], on_progress: OnProgress
+) -> Iterator[VideoPrediction]:
+    """`scores` are the chances that any action is under way."""
+    stream = OnlineStream(model)
+    for path, rows in zip(paths, stream.features.read(paths, on_progress), strict=True):
+        stream.reset()
+        chances = stream.run(rows)[:, 0].astype(float)
+        named, times_s = chances.argmax(axis=1), edges_of(rows, stream.step_s).round(3).tolist()
+        runs = np.split(np.arange(len(named)), np.flatnonzero(np.diff(named)) + 1)
+        spans = [
+            PredictedSpan(stream.classes[action], score, times_s[run[0]], times_s[run[-1] + 1])
+            for run in runs
+            if (action := named[run[0]])
+            for score in [round(float(chances[run, action].max()), 4)]
+        ]
+        scores = (1 - chances[:, 0]).clip(min=0).round(4).tolist()
+        best = max(spans, key=lambda span: span.score, default=None)
+        label, score = (best.label, best.score) if best else (stream.classes[0], max(scores))
+        yield VideoPrediction(path, label, score, spans, times_s, scores)

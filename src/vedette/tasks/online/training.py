@@ -1,4 +1,4 @@
-"""Train an online model."""
+"""Build the network that a model file describes, and train it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from vedette.core.errors import UsageError
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.loop import best_device, cosine_decay, fit
 from vedette.tasks.model_file import ModelInfo, Trained, short_fingerprint
+from vedette.tasks.online.base import OnlineNetwork, PerStep, Sizes
 from vedette.tasks.online.data import OnlineData, targets_of
 from vedette.tasks.online.features import (
     TWO_STREAM,
@@ -22,15 +23,35 @@ from vedette.tasks.online.features import (
     edges_of,
     steps_for,
 )
-from vedette.tasks.online.network import OnlineNetwork
-from vedette.tasks.online.networks import build_network
+from vedette.tasks.online.idn import Idn
+from vedette.tasks.online.memory import Memory
+from vedette.tasks.online.miniroad import MiniRoad
 from vedette.tasks.online.options import ANTICIPATED_S, METHODS
 from vedette.tasks.online.red import Red
+from vedette.tasks.online.tfn import Tfn
+from vedette.tasks.online.trn import Trn
 from vedette.tasks.run import Run
 from vedette.tasks.settings import choose_method, choose_settings
 from vedette.video.files import find_files
 
 MAX_GRADIENT = 5.0
+
+
+def build_network(info: ModelInfo) -> OnlineNetwork:
+    settings = info.settings
+    builders: dict[str, Callable[[Sizes], OnlineNetwork]] = {
+        "memory": Memory,
+        "red": lambda sizes: Red(sizes, settings["reward"] == "yes"),
+        "trn": Trn,
+        "idn": Idn,
+        "tfn": lambda sizes: Tfn(sizes, settings["filter"]),
+        "miniroad": MiniRoad,
+        "per-step": PerStep,
+    }
+    sizes = Sizes(
+        info.sizes["features"], len(info.classes), settings["hidden"], info.sizes["horizon"]
+    )
+    return choose_method(builders, info.method)(sizes)
 
 
 def train_online(

@@ -3,11 +3,14 @@
 Two branches shape the identity features in training, and are thrown away afterwards.
 """
 
+import colorsys
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,6 +19,11 @@ from vedette.networks.imagenet import normalise
 SMOOTHING = 0.1
 MARGIN = 0.3
 COSINE_WEIGHT = 0.1
+
+HUES = 12
+BLACK, GREY, WHITE = HUES, HUES + 1, HUES + 2
+COLUMNS = (0.35, 0.65)
+TOP_ROWS, BOTTOM_ROWS = (0.2, 0.45), (0.55, 0.8)
 
 
 @dataclass(frozen=True)
@@ -161,3 +169,21 @@ class ClothChanging(nn.Module):
             ]
             losses["exclusion"] = COSINE_WEIGHT * torch.stack(overlaps).abs().sum(0).mean()
         return losses
+
+
+def garment_colours(image: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The mean RGB of the top and of the bottom, as (2, 3)."""
+    height, width, _ = image.shape
+    middle = image[:, int(COLUMNS[0] * width) : int(COLUMNS[1] * width) + 1]
+    parts = (middle[int(a * height) : int(b * height) + 1] for a, b in (TOP_ROWS, BOTTOM_ROWS))
+    return np.stack([part.mean(axis=(0, 1)) for part in parts])
+
+
+def colour_label(rgb: NDArray[np.float64], greys: bool = False) -> int:
+    """One of 12 hues. Greys have no stable hue, so `greys` gives them three labels of their own."""
+    hue, saturation, value = colorsys.rgb_to_hsv(*(np.asarray(rgb) / 255))
+    if greys and value < 0.2:
+        return BLACK
+    if greys and saturation < 0.15:
+        return WHITE if value > 0.7 else GREY
+    return int((hue * 360 + 15) % 360 // 30)

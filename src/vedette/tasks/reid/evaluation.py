@@ -8,28 +8,32 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
-from vedette.perception.people.descriptor import Descriptor
+from vedette.perception.people.descriptor import Descriptor, fit_crop
 from vedette.perception.people.tracks import MAX_CROPS
 from vedette.tasks.model_file import read_info, save_model
 from vedette.tasks.reid.calibration import Vectors, calibrate, camera_sums, sample_tracks, unit
 from vedette.tasks.reid.data import PersonImage, ReidData, read_reid_data, share_who_change
 from vedette.tasks.reid.descriptors import descriptor_of
-from vedette.tasks.reid.metrics import Ranking, rank_gallery
-from vedette.tasks.reid.plot import draw_rankings
-from vedette.tasks.report import start_report
+from vedette.tasks.reid.metrics import KEPT_RANKS, Ranking, rank_gallery
+from vedette.tasks.report import mean_and_spread, seeds_to_run, start_report
 from vedette.tasks.run import Run
-from vedette.tasks.trials import mean_and_spread, seeds_to_run
-from vedette.video.images import read_image
+from vedette.video.images import read_image, to_jpeg
+from vedette.video.picture import Pixels
 
 ReidProtocol = Literal["general", "cloth-changing"]
 CalibratedOn = Literal["train", "train+gallery", "none"]
 Projection = Callable[[Vectors, Sequence[str]], Vectors]
 BATCH = 64
+
+HEIGHT, FRAME = 128, 4
+ROWS, COLUMNS = 6, 3
+GREEN, RED, GREY, WHITE = (0, 170, 0), (220, 0, 0), (90, 90, 90), (255, 255, 255)
 
 
 @dataclass(frozen=True)
@@ -190,3 +194,29 @@ def _save(folder: Path, rankings: Rankings) -> None:
     for (protocol, calibrated_on), found in rankings.items():
         if calibrated_on == "train":
             draw_rankings(folder / protocol, found)
+
+
+def draw_rankings(folder: Path, rankings: Sequence[Ranking]) -> None:
+    """Every query, a page at a time. A right picture has a green frame, and a wrong one red."""
+    folder.mkdir(exist_ok=True)
+    for page, first in enumerate(range(0, len(rankings), ROWS * COLUMNS), 1):
+        strips = [_strip(ranking) for ranking in rankings[first : first + ROWS * COLUMNS]]
+        strips += [np.full_like(strips[0], 255)] * (-len(strips) % COLUMNS)
+        rows = [np.hstack(strips[n : n + COLUMNS]) for n in range(0, len(strips), COLUMNS)]
+        (folder / f"top5-{page:03}.jpg").write_bytes(to_jpeg(np.vstack(rows)))
+
+
+def _strip(ranking: Ranking) -> Pixels:
+    tiles = [_framed(ranking.query, GREY)]
+    tiles += [_framed(i, GREEN if i.person == ranking.query.person else RED) for i in ranking.best]
+    tiles += [np.full_like(tiles[0], 255)] * (KEPT_RANKS - len(ranking.best))
+    return _border(np.hstack(tiles), 3 * FRAME, WHITE)
+
+
+def _framed(image: PersonImage, colour: tuple[int, ...]) -> Pixels:
+    return _border(_border(fit_crop(read_image(image.source), HEIGHT), FRAME, colour), 1, WHITE)
+
+
+def _border(pixels: Pixels, width: int, colour: tuple[int, ...]) -> Pixels:
+    sides = (width, width, width, width)
+    return np.asarray(cv2.copyMakeBorder(pixels, *sides, cv2.BORDER_CONSTANT, value=colour))

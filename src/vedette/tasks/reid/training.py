@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -12,14 +13,21 @@ from numpy.typing import NDArray
 from vedette.core.errors import UsageError
 from vedette.core.progress import Progress
 from vedette.networks.backbones import backbone
-from vedette.networks.imagenet import normalise
+from vedette.networks.imagenet import MEAN, normalise
 from vedette.networks.pretrained import TRAINING_RESNETS
 from vedette.perception.people.descriptor import fit_crop
 from vedette.tasks.loop import best_device, fit, half_precision, load_network, weights_of
 from vedette.tasks.model_file import ModelInfo, Trained
-from vedette.tasks.reid import hues
-from vedette.tasks.reid.augment import augment
-from vedette.tasks.reid.cloth_changing import METHODS, ClothChanging, IdentityPath, Labels
+from vedette.tasks.reid.cloth_changing import (
+    HUES,
+    METHODS,
+    WHITE,
+    ClothChanging,
+    IdentityPath,
+    Labels,
+    colour_label,
+    garment_colours,
+)
 from vedette.tasks.reid.data import PersonImage, share_who_change
 from vedette.tasks.run import Run
 from vedette.tasks.settings import Number, Options, choose_method, choose_settings
@@ -38,6 +46,9 @@ OPTIONS: Options = {
 WEIGHT_DECAY = 5e-4
 MIN_SHARE_WHO_CHANGE = 0.25
 
+ENLARGEMENT = 1.125
+ERASED_AREA, ERASED_ASPECT = (0.02, 0.4), (0.3, 3.33)
+
 
 def train_reid(
     images: Sequence[PersonImage], method: str, given: Mapping[str, object], run: Run
@@ -53,7 +64,7 @@ def train_reid(
     colours, digest = _read_colours(images, outfits, settings["greys"] == "yes", run)
     torch.manual_seed(run.seed)
     identity = IdentityPath(backbone(settings["backbone"]))
-    colour_count = hues.WHITE + 1 if settings["greys"] == "yes" else hues.HUES
+    colour_count = WHITE + 1 if settings["greys"] == "yes" else HUES
     counts = int(people.max()) + 1, int(outfits.max()) + 1, colour_count
     device = best_device()
     network = ClothChanging(identity, parts, *counts, settings["branch_stage"]).to(device)
@@ -92,9 +103,9 @@ def _read_colours(
     for done, (image, outfit) in enumerate(zip(images, outfits, strict=True)):
         run.on_progress(Progress("Reading pictures", done, len(images)))
         digest.update((pixels := read_image(image.source)).data)
-        totals[outfit] += hues.garment_colours(pixels)
+        totals[outfit] += garment_colours(pixels)
     means = totals / np.bincount(outfits)[:, None, None]
-    labels = np.array([[hues.colour_label(rgb, greys) for rgb in outfit] for outfit in means])
+    labels = np.array([[colour_label(rgb, greys) for rgb in outfit] for outfit in means])
     return labels[outfits], digest.hexdigest()
 
 
@@ -129,3 +140,25 @@ def load_identity_path(file: Path) -> torch.nn.Module:
     model = Trained.load(file, "reid")
     name = choose_settings(OPTIONS, model.info.settings)["backbone"]
     return load_network(lambda: IdentityPath(backbone(name, False)), model.weights)
+
+
+def augment(image: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    height, width, _ = image.shape
+    if random.random() < 0.5:
+        larger = cv2.resize(image, None, fx=ENLARGEMENT, fy=ENLARGEMENT)
+        top, left = random.integers(np.subtract(larger.shape[:2], (height, width)) + 1)
+        image = np.asarray(larger[top : top + height, left : left + width])
+    image = (image[:, ::-1] if random.random() < 0.5 else image).copy()
+    if random.random() < 0.5:
+        _erase(image, random)
+    return image
+
+
+def _erase(image: NDArray[np.uint8], random: np.random.Generator) -> None:
+    height, width, _ = image.shape
+    down, across = height, width
+    while down >= height or across >= width:
+        area, aspect = random.uniform(*ERASED_AREA) * height * width, random.uniform(*ERASED_ASPECT)
+        down, across = round((area * aspect) ** 0.5), round((area / aspect) ** 0.5)
+    top, left = random.integers([height - down + 1, width - across + 1])
+    image[top : top + down, left : left + across] = np.multiply(MEAN, 255)

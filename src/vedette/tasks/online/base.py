@@ -1,4 +1,4 @@
-"""What every online method is: a function from some steps and a state to chances and a state."""
+"""What every online network is, and the baseline that judges each step by itself."""
 
 from typing import Literal, NamedTuple
 
@@ -52,3 +52,17 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 def sliding(steps: Tensor, length: int) -> Tensor:
     """(..., n, width) to every run of `length` steps, as (..., runs, length, width)."""
     return steps.unfold(-2, length, 1).transpose(-1, -2)
+
+
+class PerStep(OnlineNetwork):
+    window = 1
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.classify = nn.Linear(sizes.features, sizes.classes)
+
+    def forward(self, steps: Tensor, state: State) -> tuple[Tensor, State]:
+        return self.classify(steps).softmax(-1)[:, None], state
+
+    def loss(self, steps: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(self.classify(steps), targets)
