@@ -19,7 +19,7 @@ from vedette.tasks.actions.classifier import ActionClassifier
 from vedette.tasks.actions.clip import read_clip
 from vedette.tasks.actions.data import read_action_data
 from vedette.tasks.actions.flow import clip_flow, quantise
-from vedette.tasks.actions.linear import choose_trust
+from vedette.tasks.actions.linear import choose_fusion
 from vedette.tasks.actions.options import METHODS
 from vedette.tasks.actions.sampling import (
     STREAMS,
@@ -29,7 +29,7 @@ from vedette.tasks.actions.sampling import (
     jitter_sizes,
     random_starts,
 )
-from vedette.tasks.actions.tsn import agree, build_stream
+from vedette.tasks.actions.tsn import build_stream, segmental_consensus
 from vedette.tasks.settings import choose_settings
 
 SETTINGS = choose_settings(METHODS["tsn"], {})
@@ -55,7 +55,9 @@ def test_random_starts_lie_in_their_segments_and_in_the_video(seed, frames, leng
 )
 def test_consensus(how, loss):
     logits = torch.tensor(LOGITS, requires_grad=True)
-    found = torch.nn.functional.cross_entropy(agree(logits, how, torch.zeros(3)), torch.tensor([0]))
+    found = torch.nn.functional.cross_entropy(
+        segmental_consensus(logits, how, torch.zeros(3)), torch.tensor([0])
+    )
     found.backward()
     assert found.item() == pytest.approx(loss, abs=1e-6)
     if how == "mean":
@@ -143,8 +145,8 @@ def test_brightening_keeps_order_and_leaves_daylight_alone(lowest, span):
 def test_a_stream_that_misleads_gets_no_weight():
     labels = np.arange(20) % 2
     right = 2 * np.eye(2)[labels]
-    assert choose_trust({"good": right, "bad": -right}, labels) == {"good": 2, "bad": 0}
-    assert choose_trust({"bad": -right, "as bad": -2 * right}, labels) == {
+    assert choose_fusion({"good": right, "bad": -right}, labels) == {"good": 2, "bad": 0}
+    assert choose_fusion({"bad": -right, "as bad": -2 * right}, labels) == {
         "bad": 0.25,
         "as bad": 0.25,
     }

@@ -53,7 +53,7 @@ def test_ucf_crime_is_matched_by_name_and_its_frames_count_from_one(ucf):
     abuse, normal = read_anomaly_data(ucf).part("test")
     assert (abuse.label, abuse.frames, normal.label, normal.spans) == ("abuse", 1412, "normal", ())
     by_frame = Prediction(np.arange(1, 1413), np.arange(1413) / 30)
-    samples = metrics.frames([abuse], [by_frame])
+    samples = metrics.frame_samples([abuse], [by_frame])
     assert samples.scores[samples.labels].tolist() == list(range(165, 241))
 
 

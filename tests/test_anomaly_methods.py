@@ -134,9 +134,9 @@ def test_tube_pooling_takes_the_maximum_in_each_slices_box():
 
 def test_tcnn_names_a_video_alike_in_any_batches():
     network, clips = TubeCnn(14, width=0.03).eval(), torch.rand(3, 3, 16, 112, 112) * 255
-    whole = network.name_video([clips])
+    whole = network.video_logits([clips])
     assert whole.shape == (14,)
-    assert torch.allclose(whole, network.name_video([clips[:1], clips[1:]]), atol=1e-4)
+    assert torch.allclose(whole, network.video_logits([clips[:1], clips[1:]]), atol=1e-4)
 
 
 @pytest.mark.parametrize("first_layer", ["conv1", "backbone.conv1a.conv", "module.conv1a"])

@@ -197,7 +197,7 @@ def segment_of_clips(clips: int) -> NDArray[np.intp]:
     return np.searchsorted(segment_bounds(clips)[:-1], np.arange(clips), side="right") - 1
 
 
-def side_by_side(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
+def parallel_map(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
     """In order, and only a few ahead of the caller."""
     with ThreadPoolExecutor(WORKERS) as pool:
         for batch in batches(paths, 4 * WORKERS):

@@ -38,7 +38,7 @@ def half_precision() -> AbstractContextManager[object]:
     return nullcontext()
 
 
-def steady(done: float) -> float:
+def constant_rate(done: float) -> float:
     return 1.0
 
 
@@ -67,7 +67,7 @@ def fit(
     steps: int,
     run: Run,
     validate: Callable[[], dict[str, float]] | None = None,
-    schedule: Callable[[float], float] = steady,
+    schedule: Callable[[float], float] = constant_rate,
     max_gradient: float | None = None,
 ) -> History:
     """`validate` gives figures by name; the step with the lowest `loss` among them is kept.

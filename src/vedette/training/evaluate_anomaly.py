@@ -24,7 +24,7 @@ from vedette.tasks.run import Run
 from vedette.training.train_anomaly import fit_anomaly, needs_videos
 
 if TYPE_CHECKING:
-    from vedette.tasks.anomaly.training import TrainedModel
+    from vedette.tasks.anomaly.training import AnomalyModel
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ def evaluate_anomaly(
 def _test_model(
     dataset: AnomalyData, path: Path, weights: Path | None, on_progress: OnProgress
 ) -> tuple[list[Trial], str]:
-    from vedette.tasks.anomaly.training import TrainedModel
+    from vedette.tasks.anomaly.training import AnomalyModel
 
-    model, tested = TrainedModel.load(path, "anomaly"), dataset.part("test")
+    model, tested = AnomalyModel.load(path, "anomaly"), dataset.part("test")
     how = f"{path.name}, trained with seed {model.info.seed}{overlap_note(model.info, tested)}"
     return [_trial(model, tested, weights, on_progress, with_stages=True)], how
 
@@ -125,7 +125,7 @@ def _test_method(
 
 
 def _trial(
-    model: "TrainedModel",
+    model: "AnomalyModel",
     tested: list[LabelledVideo],
     weights: Path | None,
     on_progress: OnProgress,

@@ -8,10 +8,10 @@ from pathlib import Path
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress, reporting
-from vedette.tasks.actions.classifier import ActionClassifier, name_video
+from vedette.tasks.actions.classifier import ActionClassifier, classify_video
 from vedette.tasks.anomaly.data import FRAME_COUNTS, frame_counts, source_of
-from vedette.tasks.anomaly.prediction import describe
-from vedette.tasks.features import is_feature_file, side_by_side
+from vedette.tasks.anomaly.prediction import as_video_prediction
+from vedette.tasks.features import is_feature_file, parallel_map
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import read_info
 from vedette.tasks.online.stream import detect_actions
@@ -36,17 +36,19 @@ def predict(
     if task == "online":
         return list(detect_actions(Path(model), found.videos, on_progress))
     if task == "actions":
-        named = side_by_side(
-            partial(name_video, ActionClassifier(Path(model), quick)), found.videos
+        named = parallel_map(
+            partial(classify_video, ActionClassifier(Path(model), quick)), found.videos
         )
         return list(reporting(named, "Naming actions", len(found.videos), on_progress))
-    from vedette.tasks.anomaly.training import TrainedModel
+    from vedette.tasks.anomaly.training import AnomalyModel
 
-    trained = TrainedModel.load(Path(model), "anomaly")
+    trained = AnomalyModel.load(Path(model), "anomaly")
     unlabelled = [LabelledVideo(path, "", "", frames=_frames(path)) for path in found.videos]
     predictions = trained.predict(unlabelled, Path(weights) if weights else None, on_progress)
     return [
-        describe(path, prediction, trained.info.classes, trained.method.names_whole_videos)
+        as_video_prediction(
+            path, prediction, trained.info.classes, trained.method.names_whole_videos
+        )
         for path, prediction in zip(found.videos, predictions, strict=True)
     ]
 

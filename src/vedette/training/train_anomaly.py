@@ -12,7 +12,7 @@ from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.run import Run
 
 if TYPE_CHECKING:
-    from vedette.tasks.anomaly.training import TrainedModel
+    from vedette.tasks.anomaly.training import AnomalyModel
 
 DEFAULT_METHOD = "context"
 PIXEL_METHODS = ("dictionary", "autoencoder", "tcnn")
@@ -20,7 +20,7 @@ PIXEL_METHODS = ("dictionary", "autoencoder", "tcnn")
 
 def train_anomaly(
     data: Path, method: str | None, settings: Mapping[str, object], run: Run
-) -> "TrainedModel":
+) -> "AnomalyModel":
     method = method or DEFAULT_METHOD
     videos = read_anomaly_data(data, needs_videos(method, run.weights)).part("train")
     return fit_anomaly(videos, method, settings, run)
@@ -35,7 +35,7 @@ def fit_anomaly(
     method: str,
     settings: Mapping[str, object],
     run: Run,
-) -> "TrainedModel":
+) -> "AnomalyModel":
     # PyTorch is imported only by the calls that need it.
     from vedette.tasks.anomaly.training import train_model
 

@@ -11,7 +11,7 @@ from vedette.core.progress import OnProgress
 from vedette.perception.encoder import EXTRACTOR
 from vedette.tasks.actions.clip import read_clip
 from vedette.tasks.actions.sampling import frame_side, snippet_frames
-from vedette.tasks.features import cache_files, cached, side_by_side
+from vedette.tasks.features import cache_files, cached, parallel_map
 from vedette.tasks.model_file import Settings, Tensors
 from vedette.video.picture import Pixels
 
@@ -26,7 +26,7 @@ def clip_features(
         return {"features": read_clip(path, settings).features_of(stream)}
 
     name = f"{VERSION}-{EXTRACTOR}-{stream}-{settings['view']}-{settings['fps']}"
-    kept = cached(name, paths, lambda missing: side_by_side(compute, missing), on_progress)
+    kept = cached(name, paths, lambda missing: parallel_map(compute, missing), on_progress)
     return np.stack([each["features"] for each in kept])
 
 
@@ -68,5 +68,5 @@ def stored_inputs(
 
     kind = "frames" if stream in ("rgb", "difference") else f"{stream}-{solver}"
     name = f"{VERSION}-{kind}-{side}-{settings['view']}-{settings['fps']}"
-    files = cache_files(name, paths, lambda missing: side_by_side(compute, missing), on_progress)
+    files = cache_files(name, paths, lambda missing: parallel_map(compute, missing), on_progress)
     return list(map(StoredInput, files))

@@ -57,7 +57,7 @@ class ActionClassifier:
         wanted = parse_streams(fuse) if fuse else own
         if missing := wanted.keys() - own.keys():
             raise UsageError(f"the model has no stream {min(missing)}; it has: {', '.join(own)}")
-        self.trust = {
+        self.fusion = {
             n: (own[n] or 0.0) if weight is None else weight for n, weight in wanted.items()
         }
         self.fps: float = self.settings["fps"]
@@ -66,10 +66,10 @@ class ActionClassifier:
 
     def __call__(self, clip: Clip) -> Array:
         """The chance of each class."""
-        return self.fused({name: self.logits(clip, name) for name, w in self.trust.items() if w})
+        return self.fused({name: self.logits(clip, name) for name, w in self.fusion.items() if w})
 
     def fused(self, logits: dict[str, Array]) -> Array:
-        total = sum((self.trust[name] * each for name, each in logits.items()), np.zeros(1))
+        total = sum((self.fusion[name] * each for name, each in logits.items()), np.zeros(1))
         return np.exp(log_softmax(total + np.zeros(len(self.info.classes))))
 
     def logits(self, clip: Clip, name: str) -> Array:
@@ -88,7 +88,7 @@ class ActionClassifier:
         clip = Clip([*pictures, *[pictures[-1]] * CHUNK_FRAMES][:CHUNK_FRAMES], self.fps)
         parts = [
             self._run(name, self._input(clip, name), np.array([(name == "rgb") * 3]), ten=False)
-            for name in self.trust
+            for name in self.fusion
             if name in STREAMS
         ]
         return np.hstack([part[0, len(self.info.classes) :] for part in parts])
@@ -137,7 +137,7 @@ class ActionClassifier:
             return {key.removeprefix(prefix): file.get_tensor(key) for key in keys}
 
 
-def name_video(classifier: ActionClassifier, path: Path) -> VideoPrediction:
+def classify_video(classifier: ActionClassifier, path: Path) -> VideoPrediction:
     classes, length_s = classifier.info.classes, duration_s(path)
     window_s = min(max(classifier.info.sizes["clip_ms"] / 1000, MIN_WINDOW_S), MAX_WINDOW_S)
     if length_s <= LONG_RATIO * window_s:

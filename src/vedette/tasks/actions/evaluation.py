@@ -15,7 +15,7 @@ from vedette.tasks.actions.clip import read_clip
 from vedette.tasks.actions.data import read_action_data
 from vedette.tasks.actions.linear import Array
 from vedette.tasks.actions.training import train_actions
-from vedette.tasks.features import side_by_side
+from vedette.tasks.features import parallel_map
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.metrics import share_interval
 from vedette.tasks.model_file import save_model
@@ -87,10 +87,10 @@ def evaluate_actions(
     means, spread = mean_and_spread(_figures(run, labels) for run in runs)
     accuracy, class_accuracy = means.pop("accuracy"), means.pop("class_accuracy")
     parts = [
-        f"{classifier.info.method}, {'+'.join(f'{n}:{w:g}' for n, w in classifier.trust.items())}"
+        f"{classifier.info.method}, {'+'.join(f'{n}:{w:g}' for n, w in classifier.fusion.items())}"
     ]
     parts += [official or how, f"{len(tested)} test clips"]
-    if classifier.trust.keys() - {"encoder", "motion"}:
+    if classifier.fusion.keys() - {"encoder", "motion"}:
         parts.append("5 snippets, one crop" if quick else "25 snippets, ten crops")
     protocol = "; ".join(parts) + overlap_note(classifier.info, tested)
     interval = share_interval(accuracy, len(tested))
@@ -106,10 +106,10 @@ def _test(
 
     def name(path: Path) -> dict[str, Array]:
         clip = read_clip(path, classifier.settings)
-        logits = {stream: classifier.logits(clip, stream) for stream in classifier.trust}
+        logits = {stream: classifier.logits(clip, stream) for stream in classifier.fusion}
         return logits | {FUSED: classifier.fused(logits)}
 
-    named = side_by_side(name, [video.path for video in videos])
+    named = parallel_map(name, [video.path for video in videos])
     rows = list(reporting(named, "Testing", len(videos), on_progress))
     return {stream: np.stack([row[stream] for row in rows]) for stream in rows[0]}
 

@@ -1,4 +1,4 @@
-"""Logistic regression on fixed features, and how much to trust each of several."""
+"""Logistic regression on fixed features, and the weights with which streams are fused."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-TRUST_LEVELS = (0, 0.25, 0.5, 1, 2)
+FUSION_WEIGHTS = (0, 0.25, 0.5, 1, 2)
 NEARLY_BEST = 0.05
 
 Array = NDArray[np.floating]
@@ -43,7 +43,7 @@ def linear_logits(features: Array, weights: Array) -> Array:
     return np.asarray(features @ weights[:-1] + weights[-1])
 
 
-def share_right(logits: Array, labels: NDArray[np.intp]) -> float:
+def accuracy_of(logits: Array, labels: NDArray[np.intp]) -> float:
     return float(np.mean(logits.argmax(axis=1) == labels))
 
 
@@ -52,16 +52,16 @@ def is_clear_gain(before: float, after: float, count: int) -> bool:
     return bool(after - before > 0.5 / count**0.5)
 
 
-def choose_trust(held_out: Mapping[str, Array], labels: NDArray[np.intp]) -> dict[str, float]:
+def choose_fusion(held_out: Mapping[str, Array], labels: NDArray[np.intp]) -> dict[str, float]:
     """The weights of each stream's logits under which held-out clips are likeliest.
 
     A few sources cannot tell close streams apart, so one that is nearly the best is never dropped.
     """
-    accuracies = [share_right(logits, labels) for logits in held_out.values()]
-    levels = [TRUST_LEVELS[int(each >= max(accuracies) - NEARLY_BEST) :] for each in accuracies]
+    accuracies = [accuracy_of(logits, labels) for logits in held_out.values()]
+    levels = [FUSION_WEIGHTS[int(each >= max(accuracies) - NEARLY_BEST) :] for each in accuracies]
 
-    def loss(trust: tuple[float, ...]) -> float:
-        logits = np.tensordot(trust, list(held_out.values()), 1)
+    def loss(fusion: tuple[float, ...]) -> float:
+        logits = np.tensordot(fusion, list(held_out.values()), 1)
         return -float(log_softmax(logits)[np.arange(len(labels)), labels].mean())
 
     return dict(zip(held_out, min(product(*levels), key=loss), strict=True))

@@ -13,11 +13,11 @@ from vedette.perception.encoder import EXTRACTOR
 from vedette.tasks.actions.cache import clip_features, stored_inputs
 from vedette.tasks.actions.linear import (
     Array,
-    choose_trust,
+    accuracy_of,
+    choose_fusion,
     fit_linear,
     is_clear_gain,
     linear_logits,
-    share_right,
 )
 from vedette.tasks.actions.options import BN_INCEPTION, LINEAR_STREAMS, METHODS, parse_streams
 from vedette.tasks.folders import LabelledVideo
@@ -55,14 +55,14 @@ def train_actions(
     run = run.of_recipe([vars(info), labels.tolist()])
     is_open = len(streams) > 1 and None in streams.values()
     trainer = _Trainer(videos, labels, settings, run)
-    trust, accuracy = _validate(trainer, list(streams)) if is_open else ({}, {})
-    trust = {name: trust.get(name, 1.0) if own is None else own for name, own in streams.items()}
-    if not any(trust.values()):
+    fusion, accuracy = _validate(trainer, list(streams)) if is_open else ({}, {})
+    fusion = {name: fusion.get(name, 1.0) if own is None else own for name, own in streams.items()}
+    if not any(fusion.values()):
         raise UsageError("at least one stream needs a weight above 0")
     # A stream that counts for nothing would only cost time.
-    trust = {name: weight for name, weight in trust.items() if weight}
-    tensors = {f"{name}/{key}": t for name in trust for key, t in trainer.final(name).items()}
-    settings = settings | {"streams": "+".join(f"{name}:{w:g}" for name, w in trust.items())}
+    fusion = {name: weight for name, weight in fusion.items() if weight}
+    tensors = {f"{name}/{key}": t for name in fusion for key, t in trainer.final(name).items()}
+    settings = settings | {"streams": "+".join(f"{name}:{w:g}" for name, w in fusion.items())}
     return Trained(replace(info, settings=settings, validation=accuracy), tensors)
 
 
@@ -119,10 +119,10 @@ def _validate(trainer: _Trainer, names: list[str]) -> tuple[dict[str, float], di
     encoder_alone = {name: float(name == "encoder") for name in names}
     for name in sorted(names, key=lambda name: name != "encoder"):
         logits[name] = trainer.held_out_logits(name, is_held)
-        accuracy[name] = share_right(logits[name], labels)
+        accuracy[name] = accuracy_of(logits[name], labels)
         if not is_clear_gain(accuracy.get("encoder", -1), 1.0, len(labels)):
             return encoder_alone, accuracy
-    trust = choose_trust(logits, labels)
-    together = share_right(np.tensordot(list(trust.values()), list(logits.values()), 1), labels)
+    fusion = choose_fusion(logits, labels)
+    together = accuracy_of(np.tensordot(list(fusion.values()), list(logits.values()), 1), labels)
     is_better = is_clear_gain(accuracy.get("encoder", -1), together, len(labels))
-    return trust if is_better else encoder_alone, accuracy
+    return fusion if is_better else encoder_alone, accuracy

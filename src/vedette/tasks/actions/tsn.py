@@ -43,7 +43,7 @@ CALIBRATION_CLIPS = 32
 RANGES = "ranges/"
 
 
-def agree(logits: Tensor, consensus: str, weights: Tensor) -> Tensor:
+def segmental_consensus(logits: Tensor, consensus: str, weights: Tensor) -> Tensor:
     """(videos, segments, classes) to (videos, classes)."""
     if consensus == "max":
         return logits.amax(1)
@@ -109,7 +109,9 @@ class TsnStream(nn.Module):
     def loss(self, videos: Tensor, labels: Tensor) -> Tensor:
         """`videos` is (n, segments, height, width, channels). Softmax comes after consensus."""
         logits = self(videos.flatten(0, 1))[:, : self.classify.out_features]
-        agreed = agree(logits.unflatten(0, videos.shape[:2]), self.consensus, self.segment_weights)
+        agreed = segmental_consensus(
+            logits.unflatten(0, videos.shape[:2]), self.consensus, self.segment_weights
+        )
         return nn.functional.cross_entropy(agreed, labels)
 
     def optimiser(self, learning_rate: float) -> torch.optim.SGD:

@@ -12,7 +12,12 @@ from vedette.core.batches import batches
 from vedette.core.errors import UsageError
 from vedette.core.progress import OnProgress
 from vedette.tasks.anomaly.base import Method, Training
-from vedette.tasks.anomaly.frames import normal_stretches, sample, sliding, timed_frames
+from vedette.tasks.anomaly.frames import (
+    normal_stretches,
+    overlapping_stacks,
+    reservoir_sample,
+    timed_frames,
+)
 from vedette.tasks.anomaly.prediction import Prediction
 from vedette.tasks.features import Extractor, reading
 from vedette.tasks.folders import LabelledVideo
@@ -76,9 +81,9 @@ class Autoencoder(Method):
             stack[None, -length:]
             for video in reading(training.train, training.run.on_progress)
             for stretch in normal_stretches(video, *self.SIZE)
-            for stack in sliding(stretch, length - 1, hop)
+            for stack in overlapping_stacks(stretch, length - 1, hop)
         )
-        stacks = sample(found, MAX_STACK_BYTES // (length * SIDE**2))
+        stacks = reservoir_sample(found, MAX_STACK_BYTES // (length * SIDE**2))
         if not len(stacks):
             raise UsageError(f"no normal stretch is {length} frames long; set frames lower")
         model = FrameAutoencoder(length, settings["width"]).to(best_device())

@@ -11,7 +11,12 @@ from torch.nn import functional
 from vedette.core.errors import UsageError
 from vedette.core.progress import OnProgress, Progress
 from vedette.tasks.anomaly.base import Method, Training
-from vedette.tasks.anomaly.frames import normal_stretches, sample, sliding, timed_frames
+from vedette.tasks.anomaly.frames import (
+    normal_stretches,
+    overlapping_stacks,
+    reservoir_sample,
+    timed_frames,
+)
 from vedette.tasks.anomaly.prediction import Prediction
 from vedette.tasks.features import Extractor, reading
 from vedette.tasks.folders import LabelledVideo
@@ -126,7 +131,10 @@ class Dictionary(Method):
         on_progress = training.run.on_progress
         most = min(MAX_CUBES_PER_VIDEO, MAX_CUBES // len(training.train) + 1)
         cubes = torch.cat(
-            [sample(self._moving_cubes(v), most) for v in reading(training.train, on_progress)]
+            [
+                reservoir_sample(self._moving_cubes(v), most)
+                for v in reading(training.train, on_progress)
+            ]
         )
         if len(cubes) < COMPONENTS:
             raise UsageError("too little moves in the normal footage to learn a dictionary")
@@ -141,7 +149,7 @@ class Dictionary(Method):
         return History(weights=weights_of(model)), {"combinations": len(model.bases)}
 
     def _cubes(self, frames: Iterable[Tensor]) -> Iterator[Tensor]:
-        return map(motion_cubes, sliding(frames, CUBE_FRAMES, FRAMES_AT_ONCE))
+        return map(motion_cubes, overlapping_stacks(frames, CUBE_FRAMES, FRAMES_AT_ONCE))
 
     def _moving_cubes(self, video: LabelledVideo) -> Iterator[Tensor]:
         for stretch in normal_stretches(video, *self.SIZE):

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from vedette.tasks.anomaly import metrics
-from vedette.tasks.anomaly.prediction import UNNAMED, Prediction, describe
+from vedette.tasks.anomaly.prediction import UNNAMED, Prediction, as_video_prediction
 from vedette.tasks.folders import NORMAL, LabelledVideo
 from vedette.tasks.report import start_report
 
@@ -31,7 +31,11 @@ class Trial:
     stages: dict[int, list[Prediction]] = field(default_factory=dict)
 
     def samples(self, predictions: list[Prediction]) -> metrics.Samples:
-        pool = metrics.frames if metrics.has_frame_labels(self.videos) else metrics.whole_videos
+        pool = (
+            metrics.frame_samples
+            if metrics.has_frame_labels(self.videos)
+            else metrics.video_samples
+        )
         return pool(self.videos, predictions)
 
 
@@ -41,7 +45,7 @@ def save_anomaly_report(folder: Path, trials: Sequence[Trial]) -> list[Path]:
 
     rows = [
         {"run": run, "true_label": video.label, "true_spans": video.spans}
-        | asdict(describe(video.path, prediction, trial.classes, trial.names_only))
+        | asdict(as_video_prediction(video.path, prediction, trial.classes, trial.names_only))
         for run, trial in enumerate(trials)
         for video, prediction in zip(trial.videos, trial.predictions, strict=True)
     ]

@@ -20,7 +20,7 @@ def normal_stretches(video: LabelledVideo, width: int, height: int) -> Iterator[
             yield (torch.from_numpy(pixels) for *_, pixels in run)
 
 
-def sliding(frames: Iterable[Tensor], overlap: int, size: int) -> Iterator[Tensor]:
+def overlapping_stacks(frames: Iterable[Tensor], overlap: int, size: int) -> Iterator[Tensor]:
     """Stacks of up to `overlap + size` frames, each starting `size` after the one before."""
     held: list[Tensor] = []
     for batch in batches(frames, size):
@@ -30,7 +30,7 @@ def sliding(frames: Iterable[Tensor], overlap: int, size: int) -> Iterator[Tenso
             held = held[len(held) - overlap :]
 
 
-def sample(parts: Iterable[Tensor], most: int) -> Tensor:
+def reservoir_sample(parts: Iterable[Tensor], most: int) -> Tensor:
     """Up to `most` rows, drawn evenly from all the parts without holding them all."""
     rows: list[Tensor] = []
     keys = torch.zeros(0)

@@ -36,7 +36,7 @@ def has_frame_labels(videos: Sequence[LabelledVideo]) -> bool:
     return not unmarked
 
 
-def frames(videos: Sequence[LabelledVideo], predictions: Sequence[Prediction]) -> Samples:
+def frame_samples(videos: Sequence[LabelledVideo], predictions: Sequence[Prediction]) -> Samples:
     """Every thirtieth of a second, with the score of the step that it falls in."""
     parts = []
     for video, prediction in zip(videos, predictions, strict=True):
@@ -56,7 +56,7 @@ def frames(videos: Sequence[LabelledVideo], predictions: Sequence[Prediction]) -
     return Samples(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def whole_videos(videos: Sequence[LabelledVideo], predictions: Sequence[Prediction]) -> Samples:
+def video_samples(videos: Sequence[LabelledVideo], predictions: Sequence[Prediction]) -> Samples:
     return Samples(
         np.array([video.label != NORMAL for video in videos]),
         np.array([prediction.scores.max() for prediction in predictions]),
@@ -73,6 +73,8 @@ def false_alarm_rate(
     normal = [pair for pair in pairs if pair[0].label == NORMAL] or [p for p in pairs if p[0].spans]
     if not normal:
         return None
-    samples = frames([video for video, _ in normal], [prediction for _, prediction in normal])
+    samples = frame_samples(
+        [video for video, _ in normal], [prediction for _, prediction in normal]
+    )
     counts = samples.counts * ~samples.labels
     return float(counts @ (samples.scores > THRESHOLD) / counts.sum()) if counts.any() else None

@@ -26,11 +26,11 @@ class NearestNeighbour(nn.Module):
 
     def forward(self, clips: Tensor) -> tuple[int, float]:
         """(clips, features) to the nearest video's class, and their cosine similarity."""
-        similarity, nearest = (self.videos @ describe(clips)).max(0)
+        similarity, nearest = (self.videos @ video_vector(clips)).max(0)
         return int(self.labels[nearest]), float(similarity)
 
 
-def describe(clips: Tensor) -> Tensor:
+def video_vector(clips: Tensor) -> Tensor:
     return functional.normalize(clips.mean(0), dim=0)
 
 
@@ -42,7 +42,7 @@ class Nearest(Method):
 
     def fit(self, training: Training) -> tuple[History, dict[str, int]]:
         read = training.extractor.read(training.train, training.run.on_progress)
-        videos = torch.stack([describe(torch.from_numpy(features.values)) for features in read])
+        videos = torch.stack([video_vector(torch.from_numpy(features.values)) for features in read])
         model = NearestNeighbour(*videos.shape)
         model.videos = videos
         model.labels = torch.tensor([training.classes.index(v.label) for v in training.train])

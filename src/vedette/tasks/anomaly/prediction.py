@@ -45,7 +45,7 @@ class Prediction:
         return self.edges_s
 
 
-def describe(
+def as_video_prediction(
     path: Path, prediction: Prediction, classes: Sequence[str], names_only: bool
 ) -> VideoPrediction:
     best = round(float(prediction.scores.max()), 4)

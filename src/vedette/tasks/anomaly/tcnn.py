@@ -46,7 +46,7 @@ def pool_tube(maps: Tensor, boxes: Sequence[tuple[int, int, int, int]] | None = 
 
 
 class TubeCnn(C3D):
-    def name_video(self, batches: Iterable[Tensor]) -> Tensor:
+    def video_logits(self, batches: Iterable[Tensor]) -> Tensor:
         """Logits for one video, from its clips in batches of (n, 3, 16, 112, 112)."""
         # A maximum over time can be taken batch by batch, so a video of any length fits.
         pooled = None
@@ -91,7 +91,7 @@ class Tcnn(Method):
             chosen = [videos[n] for n in random.integers(len(videos), size=int(settings["batch"]))]
             clips = (as_batch(kept["clips"]) for kept in read(chosen, no_progress))
             with half_precision():
-                logits = torch.stack([model.name_video([each]) for each in clips])
+                logits = torch.stack([model.video_logits([each]) for each in clips])
             labels = torch.tensor([training.classes.index(video.label) for video in chosen])
             return nn.functional.cross_entropy(logits.float(), labels.to(best_device()))
 
@@ -114,7 +114,7 @@ class Tcnn(Method):
         assert isinstance(network, TubeCnn)
         for video in reading(videos, on_progress):
             clips = (pixels for *_, pixels in read_clips(video.path))
-            logits = network.name_video(map(as_batch, batches(clips, CLIPS_PER_BATCH)))
+            logits = network.video_logits(map(as_batch, batches(clips, CLIPS_PER_BATCH)))
             yield whole_video_prediction(int(logits.argmax()), float(logits.softmax(0).max()))
 
 

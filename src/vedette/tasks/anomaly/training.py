@@ -62,7 +62,7 @@ def choose_extractor(method: Method, example: Path, weights: Path | None) -> Ext
 
 
 @dataclass(frozen=True)
-class TrainedModel(Trained):
+class AnomalyModel(Trained):
     @property
     def method(self) -> Method:
         return find_method(self.info.method)
@@ -95,7 +95,7 @@ def train_model(
     given: Mapping[str, object],
     run: Run,
     prior: NDArray[np.float32] | None = None,
-) -> TrainedModel:
+) -> AnomalyModel:
     method = find_method(method_name)
     settings = choose_settings(method.options, given)
     extractor = choose_extractor(method, videos[0].path, run.weights)
@@ -130,4 +130,4 @@ def train_model(
         validation=history.validation,
         stages=sorted(history.stages),
     )
-    return TrainedModel(info, history.weights, history.stages)
+    return AnomalyModel(info, history.weights, history.stages)

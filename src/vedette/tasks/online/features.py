@@ -16,7 +16,7 @@ from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.steps import pool_past_steps, steps_of
 from vedette.tasks.actions.classifier import CHUNK_FRAMES, ActionClassifier
 from vedette.tasks.actions.sampling import STREAMS
-from vedette.tasks.features import ScanFeatures, cached, load_rows, second_edges_s, side_by_side
+from vedette.tasks.features import ScanFeatures, cached, load_rows, parallel_map, second_edges_s
 from vedette.tasks.folders import LabelledVideo
 from vedette.tasks.model_file import ModelInfo, Settings, Tensors, content_digest
 from vedette.tasks.online.data import TARGETS, OnlineData
@@ -46,7 +46,7 @@ class TwoStreamSteps:
     def __init__(self, file: Path, streams: str) -> None:
         self.file, self.classifier = file, ActionClassifier(file, quick=True, fuse=streams or None)
         self.step_s = CHUNK_FRAMES / self.classifier.fps
-        self._streams = [name for name in self.classifier.trust if name in STREAMS]
+        self._streams = [name for name in self.classifier.fusion if name in STREAMS]
         if not self._streams:
             raise UsageError(f"{file} has no network stream; train one with --method tsn")
 
@@ -56,7 +56,7 @@ class TwoStreamSteps:
             return {"rows": np.stack([self.classifier.chunk_features(chunk) for chunk in chunks])}
 
         name = f"chunks-v1-{content_digest(self.file)}-{'-'.join(self._streams)}"
-        kept = cached(name, paths, lambda missing: side_by_side(compute, missing), on_progress)
+        kept = cached(name, paths, lambda missing: parallel_map(compute, missing), on_progress)
         return (each["rows"] for each in kept)
 
 

@@ -22,7 +22,7 @@ COSINE_WEIGHT = 0.1
 
 HUES = 12
 BLACK, GREY, WHITE = HUES, HUES + 1, HUES + 2
-COLUMNS = (0.35, 0.65)
+GARMENT_COLUMNS = (0.35, 0.65)
 TOP_ROWS, BOTTOM_ROWS = (0.2, 0.45), (0.55, 0.8)
 
 
@@ -174,7 +174,7 @@ class ClothChanging(nn.Module):
 def garment_colours(image: NDArray[np.uint8]) -> NDArray[np.float64]:
     """The mean RGB of the top and of the bottom, as (2, 3)."""
     height, width, _ = image.shape
-    middle = image[:, int(COLUMNS[0] * width) : int(COLUMNS[1] * width) + 1]
+    middle = image[:, int(GARMENT_COLUMNS[0] * width) : int(GARMENT_COLUMNS[1] * width) + 1]
     parts = (middle[int(a * height) : int(b * height) + 1] for a, b in (TOP_ROWS, BOTTOM_ROWS))
     return np.stack([part.mean(axis=(0, 1)) for part in parts])
 

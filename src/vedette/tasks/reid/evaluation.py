@@ -31,8 +31,8 @@ CalibratedOn = Literal["train", "train+gallery", "none"]
 Projection = Callable[[Vectors, Sequence[str]], Vectors]
 BATCH = 64
 
-HEIGHT, FRAME = 128, 4
-ROWS, COLUMNS = 6, 3
+TILE_HEIGHT, BORDER = 128, 4
+PAGE_ROWS, PAGE_COLUMNS = 6, 3
 GREEN, RED, GREY, WHITE = (0, 170, 0), (220, 0, 0), (90, 90, 90), (255, 255, 255)
 
 
@@ -199,10 +199,12 @@ def _save(folder: Path, rankings: Rankings) -> None:
 def draw_rankings(folder: Path, rankings: Sequence[Ranking]) -> None:
     """Every query, a page at a time. A right picture has a green frame, and a wrong one red."""
     folder.mkdir(exist_ok=True)
-    for page, first in enumerate(range(0, len(rankings), ROWS * COLUMNS), 1):
-        strips = [_strip(ranking) for ranking in rankings[first : first + ROWS * COLUMNS]]
-        strips += [np.full_like(strips[0], 255)] * (-len(strips) % COLUMNS)
-        rows = [np.hstack(strips[n : n + COLUMNS]) for n in range(0, len(strips), COLUMNS)]
+    for page, first in enumerate(range(0, len(rankings), PAGE_ROWS * PAGE_COLUMNS), 1):
+        strips = [_strip(ranking) for ranking in rankings[first : first + PAGE_ROWS * PAGE_COLUMNS]]
+        strips += [np.full_like(strips[0], 255)] * (-len(strips) % PAGE_COLUMNS)
+        rows = [
+            np.hstack(strips[n : n + PAGE_COLUMNS]) for n in range(0, len(strips), PAGE_COLUMNS)
+        ]
         (folder / f"top5-{page:03}.jpg").write_bytes(to_jpeg(np.vstack(rows)))
 
 
@@ -210,11 +212,13 @@ def _strip(ranking: Ranking) -> Pixels:
     tiles = [_framed(ranking.query, GREY)]
     tiles += [_framed(i, GREEN if i.person == ranking.query.person else RED) for i in ranking.best]
     tiles += [np.full_like(tiles[0], 255)] * (KEPT_RANKS - len(ranking.best))
-    return _border(np.hstack(tiles), 3 * FRAME, WHITE)
+    return _border(np.hstack(tiles), 3 * BORDER, WHITE)
 
 
 def _framed(image: PersonImage, colour: tuple[int, ...]) -> Pixels:
-    return _border(_border(fit_crop(read_image(image.source), HEIGHT), FRAME, colour), 1, WHITE)
+    return _border(
+        _border(fit_crop(read_image(image.source), TILE_HEIGHT), BORDER, colour), 1, WHITE
+    )
 
 
 def _border(pixels: Pixels, width: int, colour: tuple[int, ...]) -> Pixels:
