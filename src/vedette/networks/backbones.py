@@ -11,6 +11,7 @@ from vedette.networks.pretrained import TRAINING_RESNETS, Pretrained
 
 
 def backbone(name: str, pretrained: bool = True) -> Any:
+    """The timm network called `name`, with its published weights if `pretrained`."""
     name = TRAINING_RESNETS.get(name, name)
     # Names with a prefix would make timm fetch, or load, whatever they point to.
     if not timm.is_model(name) or not (known := _description(name)):

@@ -17,6 +17,8 @@ CLASSES = {
 
 
 class PeopleAndVehicles(nn.Module):
+    """The detector in `folder`, with its classes summed into people and vehicles."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         logging.disable_progress_bar()

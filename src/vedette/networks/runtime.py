@@ -47,6 +47,7 @@ def best_precision() -> Precision:
 
 
 def processor() -> str:
+    """The CPU's name, as OpenVINO gives it."""
     return str(openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
 
 
@@ -78,10 +79,11 @@ class Network:
         return self._engine.submit(*inputs)
 
     def run(self, *inputs: Array) -> Array:
+        """Run on one input, and wait for the output."""
         return self._engine.run(*inputs)
 
     def warm_up(self) -> None:
-        """The first run takes longest."""
+        """Run once on a blank input, as the first run takes longest."""
         self._engine.warm_up()
 
 

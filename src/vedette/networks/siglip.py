@@ -15,6 +15,8 @@ def _load(tower: type[SiglipTextModel | SiglipVisionModel], folder: Path) -> nn.
 
 
 class PictureTower(nn.Module):
+    """Embeds a picture as a unit vector, in the same space as `WordsTower`."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.model = _load(SiglipVisionModel, folder)

@@ -11,6 +11,7 @@ MAX_SIDE = 2
 
 @contextmanager
 def quick_on_small_maps(network: nn.Module) -> Iterator[None]:
+    """Within this context, the network's 3x3 convolutions of tiny maps are products."""
     convs = [
         layer
         for layer in network.modules()

@@ -12,6 +12,8 @@ CENTRE_SPREAD = 0.25  # The sides of a crop are mostly background.
 
 
 class Stripes(nn.Module):
+    """Describes a person's crop by a ResNet's early maps, averaged in horizontal stripes."""
+
     def __init__(self, resnet_name: str) -> None:
         super().__init__()
         resnet = backbone(resnet_name)

@@ -11,6 +11,7 @@ from vedette.networks import imagenet
 
 
 def load_xclip(folder: Path) -> XCLIPModel:
+    """Load the whole of X-CLIP from its files in `folder`, ready for inference."""
     logging.disable_progress_bar()
     return XCLIPModel.from_pretrained(folder, local_files_only=True, use_safetensors=True).eval()
 
@@ -59,6 +60,8 @@ class _OnClassToken(nn.Module):
 
 
 class TextTower(nn.Module):
+    """Embeds a sentence as a unit vector, in the same space as `VideoTower`."""
+
     def __init__(self, xclip: XCLIPModel) -> None:
         super().__init__()
         self.embed = xclip.text_model.embeddings

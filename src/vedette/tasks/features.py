@@ -1,4 +1,4 @@
-"""A video as a sequence of feature vectors: the scan's own, C3D's, or those in a file."""
+"""A video as a sequence of feature vectors, the cache of those, and bags of 32 segments."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +30,7 @@ MAX_FEATURE_BYTES = 2_000_000_000
 
 SEGMENTS = 32
 
-FPS = 30
+FPS = 30  # Of the videos that files of features come from, as in UCF-Crime.
 FEATURE_SUFFIXES = (".npy", ".txt")
 WORKERS = min(cores(), 8)
 
@@ -39,8 +39,9 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Features:
-    """Step i of the video lasts from `edges_s[i]` to `edges_s[i + 1]`, and has row `rows[i]`.
+    """One video's feature vectors, as `values` of shape (rows, features), and their times.
 
+    Step i of the video lasts from `edges_s[i]` to `edges_s[i + 1]`, and has row `rows[i]`.
     `edges_s` is None where a file of features does not say how long its video is.
     """
 
@@ -50,13 +51,15 @@ class Features:
 
 
 class Extractor(Protocol):
-    """A model records `name`, and is only ever given features of that name."""
+    """A source of features for videos.
+
+    A model records `name`, and is only ever given features of that name.
+    """
 
     name: str
 
-    def read(
-        self, videos: Sequence[LabelledVideo], on_progress: OnProgress
-    ) -> Iterator[Features]: ...
+    def read(self, videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[Features]:
+        """Give each video's features, in order."""
 
 
 def reading(videos: Sequence[LabelledVideo], on_progress: OnProgress) -> Iterator[LabelledVideo]:
@@ -82,6 +85,7 @@ def cache_files(
     compute: Callable[[list[Path]], Iterator[Tensors]],
     on_progress: OnProgress,
 ) -> Iterator[Path]:
+    """As `cached`, but gives the paths of the safetensors files and does not load them."""
     folder = cache_folder() / "features" / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files = {path: folder / f"{_version(path)}.safetensors" for path in paths}
@@ -99,11 +103,12 @@ def _version(path: Path) -> str:
 
 
 def as_bag(clips: NDArray[np.float32], edges_s: NDArray[np.float64]) -> Features:
-    """The paper's form: 32 segments, of which each clip takes one."""
+    """(clips, features) as a bag of 32 segments, of which each clip takes one."""
     return Features(make_bag(clips), segment_of_clips(len(clips)), edges_s)
 
 
 def second_edges_s(duration_s: float) -> NDArray[np.float64]:
+    """The edges of a video's steps of one second. The last step ends with the video."""
     return np.append(np.arange(max(1, math.ceil(duration_s - SPARE_S))), duration_s)
 
 
@@ -115,6 +120,8 @@ class ScanFeatures:
     def moments(
         self, videos: Sequence[LabelledVideo], on_progress: OnProgress
     ) -> Iterator[tuple[Moments, float]]:
+        """Each video's moments and its length in seconds, from the cache if they are there."""
+
         def compute(paths: list[Path]) -> Iterator[Tensors]:
             for moments, duration_s in analyse_clips(paths, Perceivers(ClipEncoder())):
                 facts = moments.facts.view(np.uint8)
@@ -157,6 +164,7 @@ class FeatureFiles:
 
 
 def is_feature_file(path: Path) -> bool:
+    """Whether the suffix is that of a file of features, and not of a video."""
     return path.suffix.lower() in FEATURE_SUFFIXES
 
 
@@ -166,6 +174,7 @@ def _clip_edges_s(clips: int, frames: int) -> NDArray[np.float64]:
 
 
 def load_rows(path: Path) -> NDArray[np.float32]:
+    """Read a .npy or .txt file as (rows, features), averaging a middle axis of crops."""
     if not is_feature_file(path):
         raise UsageError(f"{path} is not a file of features, as the others are")
     try:
@@ -187,7 +196,7 @@ def segment_bounds(clips: int) -> list[int]:
 
 
 def make_bag(clips: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(clips, features) to (32, features)."""
+    """Average (clips, features) into (32, features), one row a segment."""
     bounds = pairwise(segment_bounds(len(clips)))
     return np.stack([clips[first : max(last, first + 1)].mean(axis=0) for first, last in bounds])
 
@@ -198,7 +207,7 @@ def segment_of_clips(clips: int) -> NDArray[np.intp]:
 
 
 def parallel_map(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
-    """In order, and only a few ahead of the caller."""
+    """Run `work` on each path in threads. Results come in order, only a few ahead of use."""
     with ThreadPoolExecutor(WORKERS) as pool:
         for batch in batches(paths, 4 * WORKERS):
             yield from pool.map(work, batch)

@@ -37,9 +37,10 @@ class LabelledVideo:
 
 
 def read_folders(root: Path) -> list[LabelledVideo]:
-    """Each video takes the name of its top folder, below `train/` or `test/` if there are such.
+    """Read the labelled videos below `root`.
 
-    Where there are no label folders, a video takes the label of its spans, or else is normal.
+    Each video takes the name of its top folder, below `train/` or `test/` if there are such. Where
+    there are no label folders, a video takes the label of its spans, or else is normal.
     """
     if not root.is_dir():
         raise UsageError(f"no such folder: {root}")
@@ -73,6 +74,7 @@ def read_folders(root: Path) -> list[LabelledVideo]:
 
 
 def find_table(folder: Path, name: str) -> Path | None:
+    """The entry of `folder` with this lower-case name, in whatever case it is written."""
     return next((path for path in folder.iterdir() if path.name.casefold() == name), None)
 
 

@@ -28,21 +28,27 @@ MAX_STAGED_PARAMETERS = 5_000_000
 
 
 def best_device() -> torch.device:
+    """The PyTorch device to compute on: the GPU if one is chosen, and else the CPU."""
     return torch.device(chosen_device().kind)
 
 
 def half_precision() -> AbstractContextManager[object]:
-    """For networks on pixels. bfloat16 has float32's range, so the loss needs no scaling."""
+    """A context in which networks on pixels compute in bfloat16, if the GPU has it.
+
+    bfloat16 has float32's range, so the loss needs no scaling.
+    """
     if best_device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.autocast("cuda", torch.bfloat16)
     return nullcontext()
 
 
 def constant_rate(done: float) -> float:
+    """The schedule that leaves the learning rate as it is."""
     return 1.0
 
 
 def cosine_decay(done: float) -> float:
+    """The schedule that falls from 1 to 0 as the share of steps `done` goes from 0 to 1."""
     return float(1 + np.cos(np.pi * done)) / 2
 
 
@@ -57,6 +63,7 @@ class History:
 
 
 def weights_of(network: nn.Module) -> Tensors:
+    """A copy of the network's state, as NumPy arrays by name."""
     return {name: t.detach().cpu().numpy().copy() for name, t in network.state_dict().items()}
 
 
@@ -70,9 +77,10 @@ def fit(
     schedule: Callable[[float], float] = constant_rate,
     max_gradient: float | None = None,
 ) -> History:
-    """`validate` gives figures by name; the step with the lowest `loss` among them is kept.
+    """Minimise `batch_loss` for `steps` steps, from the run's checkpoint if there is one.
 
-    `schedule` takes the share of the steps that is done, and scales the learning rate.
+    `validate` gives figures by name; the step with the lowest `loss` among them is kept. `schedule`
+    takes the share of the steps that is done, and scales the learning rate.
     """
     rates = [group["lr"] for group in optimiser.param_groups]
     is_small = sum(p.numel() for p in network.parameters()) <= MAX_STAGED_PARAMETERS
@@ -154,10 +162,12 @@ def _resume(network: nn.Module, optimiser: torch.optim.Optimizer, run: Run) -> t
 
 
 def as_torch(tensors: Tensors) -> dict[str, Tensor]:
+    """Copy NumPy arrays by name into PyTorch tensors."""
     return {name: torch.tensor(array) for name, array in tensors.items()}
 
 
 def load_network(build: Callable[[], nn.Module], weights: Tensors) -> nn.Module:
+    """Build a network and give it a model file's weights, ready for inference."""
     try:
         with torch.device("meta"):  # Sizes in a damaged header then allocate nothing.
             network = build()

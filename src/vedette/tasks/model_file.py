@@ -23,9 +23,10 @@ Tensors = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """`stages` lists the training steps at which a copy of the weights was kept.
+    """The header of a model file: what the model is, and how it was trained.
 
-    `trained_on` holds fingerprints of the videos, so that a test can tell whether it saw them.
+    `stages` lists the training steps at which a copy of the weights was kept. `trained_on` holds
+    fingerprints of the videos, so that a test can tell whether it saw them.
     """
 
     task: str
@@ -52,6 +53,7 @@ class Trained:
 
     @classmethod
     def load(cls, path: Path, task: str) -> Self:
+        """Read a model file, which must be one for `task`."""
         info, tensors = read_info(path, task), load_file(path)
 
         def under(prefix: str) -> Tensors:
@@ -61,6 +63,7 @@ class Trained:
 
 
 def content_digest(path: Path) -> str:
+    """A short hash of a model file, computed once for each version of it."""
     read_info(path)
     status = path.stat()
     return _digest(path, status.st_size, status.st_mtime_ns)
@@ -73,6 +76,7 @@ def _digest(path: Path, *version: int) -> str:
 
 
 def short_fingerprint(path: Path) -> str:
+    """Sixteen characters that identify a video by its content."""
     try:
         return fingerprint(path)[:16]
     except OSError as error:
@@ -80,22 +84,26 @@ def short_fingerprint(path: Path) -> str:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, NDArray[Any]], header: object) -> None:
+    """Write a safetensors file in one step, with `header` as JSON in its metadata."""
     contiguous = {name: array.copy() for name, array in tensors.items()}
     replace_file(path, save(contiguous, {"vedette": json.dumps(header)}))
 
 
 def read_header(path: Path) -> Any:
+    """The `header` that `write_tensors` stored, read without the tensors."""
     with safe_open(path, "np") as file:
         return json.loads((file.metadata() or {})["vedette"])
 
 
 def save_model(path: Path, model: Trained) -> None:
+    """Write a model file, which `Trained.load` reads."""
     groups = {"final": model.weights} | {str(step): kept for step, kept in model.stages.items()}
     tensors = {f"{group}/{name}": t for group, named in groups.items() for name, t in named.items()}
     write_tensors(path, tensors, asdict(model.info))
 
 
 def read_info(path: Path, task: str | None = None) -> ModelInfo:
+    """Read a model file's header. Another task's model, or a newer format, is refused."""
     try:
         header = read_header(path)
         if header["format"] > FORMAT:

@@ -31,7 +31,7 @@ class Trace:
 def plot_roc(
     path: Path, curves: Mapping[str, tuple[ArrayLike, ArrayLike, ArrayLike | None]]
 ) -> None:
-    """Each curve is given as labels, scores and weights."""
+    """Save ROC curves, each given as labels, scores and weights."""
     figure = Figure((5.5, 5.5), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
@@ -45,7 +45,7 @@ def plot_roc(
 
 @plain_text
 def plot_confusion(path: Path, pairs: Sequence[tuple[str, str]]) -> None:
-    """Each pair is a video's true and predicted name."""
+    """Save a confusion matrix, from each video's true and predicted class."""
     names = sorted({name for pair in pairs for name in pair})
     counts = np.zeros((len(names), len(names)), int)
     for true, predicted in pairs:
@@ -65,6 +65,7 @@ def plot_confusion(path: Path, pairs: Sequence[tuple[str, str]]) -> None:
 
 @plain_text
 def plot_traces(path: Path, traces: Sequence[Trace], columns: int = COLUMNS) -> None:
+    """Save a grid of videos' scores over time, with their marked spans shaded."""
     rows = -(-len(traces) // columns)
     figure = Figure((3.8 * columns, 1.6 * rows + 0.3), layout="constrained")
     for n, trace in enumerate(traces, 1):
@@ -84,7 +85,10 @@ def plot_timelines(
     classes: Sequence[str],
     videos: Sequence[tuple[str, NDArray[np.float64], NDArray[np.float32], list[tuple[int, Span]]]],
 ) -> None:
-    """Each video is its title, its steps' edges and chances, and its labelled spans by class."""
+    """Save each action's chance over time, with a panel for each video.
+
+    Each video is its title, its steps' edges and chances, and its labelled spans by class.
+    """
     figure = Figure((11, len(videos) * (0.7 + 0.12 * len(classes)) + 0.4), layout="constrained")
     for n, (title, edges_s, chances, spans) in enumerate(videos, 1):
         axes = figure.add_subplot(len(videos), 1, n)

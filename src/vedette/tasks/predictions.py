@@ -6,6 +6,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class PredictedSpan:
+    """A stretch of a video in which a model found `label`, with its top score there."""
+
     label: str
     score: float
     start_s: float
@@ -14,9 +16,10 @@ class PredictedSpan:
 
 @dataclass(frozen=True)
 class VideoPrediction:
-    """`scores[i]` holds from `times_s[i]` to `times_s[i + 1]`; `spans` are what was found.
+    """What a model says of one video: its best label and score, and how they vary in time.
 
-    Naming a whole video leaves those three empty.
+    `scores[i]` holds from `times_s[i]` to `times_s[i + 1]`; `spans` are what was found. Naming a
+    whole video leaves those three empty.
     """
 
     file: Path

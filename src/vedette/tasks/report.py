@@ -20,6 +20,7 @@ PLOTS = ("confusion.png", "roc.png", "scores.png", "stages.png")
 def seeds_to_run(
     model: object, method: str | None, seed: int, seeds: int, settings: Mapping[str, object] | None
 ) -> range:
+    """The seeds that an evaluation runs, once its arguments are found to go together."""
     if not 1 <= seeds <= MAX_SEEDS:
         raise UsageError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}")
     if model and method:
@@ -43,7 +44,10 @@ def mean_and_spread(
 
 
 def overlap_note(info: ModelInfo, tested: Sequence[LabelledVideo]) -> str:
-    """Published sets hold a few duplicates; more than that is a mistake."""
+    """Words for the protocol on how many test videos the model was trained on, if any.
+
+    Published sets hold a few duplicates; more than that is a mistake.
+    """
     trained_on = set(info.trained_on)
     seen = sum(short_fingerprint(video.path) in trained_on for video in tested)
     warning = "NOT A FAIR TEST: " * (seen > FAIR_OVERLAP * len(tested))
@@ -51,7 +55,7 @@ def overlap_note(info: ModelInfo, tested: Sequence[LabelledVideo]) -> str:
 
 
 def require_plots(out: object) -> None:
-    """Called before the work, so that none is lost for want of the extra."""
+    """Fail if a report is wanted and Matplotlib is missing, before any work can be lost."""
     if out and not find_spec("matplotlib"):
         raise UsageError("saving an evaluation needs Matplotlib: pip install 'vedette[plots]'")
 

@@ -11,9 +11,10 @@ from vedette.core.progress import OnProgress, no_progress
 
 @dataclass(frozen=True)
 class Run:
-    """`weights` is the user's file for a network that cannot be downloaded.
+    """What one run of training has besides its data and settings.
 
-    A checkpoint is taken up again only by a run with the same `identity`.
+    `weights` is the user's file for a network that cannot be downloaded. A checkpoint is taken up
+    again only by a run with the same `identity`.
     """
 
     seed: int = 0

@@ -15,6 +15,8 @@ MAX_STEPS = 10_000_000
 
 @dataclass(frozen=True)
 class Number:
+    """A numeric setting and its limits. It must be whole if its default is an int."""
+
     default: float
     lowest: float
     highest: float
@@ -32,12 +34,14 @@ Options = Mapping[str, Number | Words | tuple[str, ...]]
 
 
 def choose_method(methods: Mapping[str, Method], name: str) -> Method:
+    """The method called `name`, or an error that lists those there are."""
     if name not in methods:
         raise UsageError(f"no method is called {name!r}; there are: {', '.join(methods)}")
     return methods[name]
 
 
 def choose_settings(options: Options, given: Mapping[str, object]) -> Settings:
+    """The options' defaults, changed by the `given` values once those are checked."""
     settings: Settings = {
         name: option[0] if isinstance(option, tuple) else option.default
         for name, option in options.items()

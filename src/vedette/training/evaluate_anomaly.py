@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class AnomalyEvaluation:
-    """Means over `runs`, which are seeds or folds; `spread` holds their standard deviations."""
+    """How well an anomaly model ranks and classifies a data set's test videos.
+
+    Means over `runs`, which are seeds or folds; `spread` holds their standard deviations.
+    """
 
     protocol: str
     auc: float | None

@@ -21,12 +21,14 @@ PIXEL_METHODS = ("dictionary", "autoencoder", "tcnn")
 def train_anomaly(
     data: Path, method: str | None, settings: Mapping[str, object], run: Run
 ) -> "AnomalyModel":
+    """Train an anomaly model on the training part of the data set in the folder `data`."""
     method = method or DEFAULT_METHOD
     videos = read_anomaly_data(data, needs_videos(method, run.weights)).part("train")
     return fit_anomaly(videos, method, settings, run)
 
 
 def needs_videos(method: str, weights: Path | None) -> bool:
+    """Whether the method must have videos, where a data set also has files of features."""
     return method in (*PIXEL_METHODS, "unusual") or weights is not None
 
 
@@ -36,6 +38,7 @@ def fit_anomaly(
     settings: Mapping[str, object],
     run: Run,
 ) -> "AnomalyModel":
+    """Train on `videos`. The default method starts from the built-in kinds where it can."""
     # PyTorch is imported only by the calls that need it.
     from vedette.tasks.anomaly.training import train_model
 

@@ -1,1 +1,1 @@
-"""Naming the action in a clip."""
+"""Action recognition: classifying a clip, by fusing linear streams and those of a TSN."""

@@ -22,6 +22,8 @@ JPEG_QUALITY = 95
 def clip_features(
     paths: Sequence[Path], stream: str, settings: Settings, on_progress: OnProgress
 ) -> np.ndarray:
+    """The (videos, features) input of a linear stream, computed once for each video."""
+
     def compute(path: Path) -> Tensors:
         return {"features": read_clip(path, settings).features_of(stream)}
 
@@ -42,6 +44,7 @@ class StoredInput:
         return len(self._ends) - 1
 
     def snippet(self, start: int, length: int) -> Pixels:
+        """Decode `length` frames from `start`, stacked as (height, width, channels)."""
         with safe_open(self._file, "np") as stored:
             jpegs, ends = stored.get_slice("jpegs"), self._ends
             parts = [jpegs[ends[n] : ends[n + 1]] for n in snippet_frames(start, length, len(self))]
@@ -55,6 +58,7 @@ class StoredInput:
 def stored_inputs(
     paths: Sequence[Path], stream: str, settings: Settings, on_progress: OnProgress
 ) -> list[StoredInput]:
+    """Each video's input to a TSN stream, computed the first time that it is asked for."""
     side, solver = frame_side(settings["size"]), settings["flow"]
 
     def compute(path: Path) -> Tensors:

@@ -42,7 +42,10 @@ LONG_RATIO = 3
 
 
 class ActionClassifier:
-    """`quick` looks at five snippets whole, and not at ten crops of 25. `fuse` reweighs streams."""
+    """Classifies clips with an action model's file. `fusion` holds each stream's weight.
+
+    `quick` looks at five snippets whole, and not at ten crops of 25. `fuse` reweighs streams.
+    """
 
     def __init__(self, file: Path, quick: bool, fuse: str | None = None, keep: bool = True) -> None:
         self.info = read_info(file, "actions")
@@ -69,10 +72,12 @@ class ActionClassifier:
         return self.fused({name: self.logits(clip, name) for name, w in self.fusion.items() if w})
 
     def fused(self, logits: dict[str, Array]) -> Array:
+        """Fuse each stream's (classes,) logits into the chance of each class."""
         total = sum((self.fusion[name] * each for name, each in logits.items()), np.zeros(1))
         return np.exp(log_softmax(total + np.zeros(len(self.info.classes))))
 
     def logits(self, clip: Clip, name: str) -> Array:
+        """The (classes,) logits of the stream `name`, averaged over snippets and crops."""
         if name in LINEAR_STREAMS:
             return linear_logits(clip.features_of(name), self._tensors(name)["weights"])
         frames = self._input(clip, name)
@@ -138,6 +143,7 @@ class ActionClassifier:
 
 
 def classify_video(classifier: ActionClassifier, path: Path) -> VideoPrediction:
+    """Classify a short video as a whole, and a long one a window at a time."""
     classes, length_s = classifier.info.classes, duration_s(path)
     window_s = min(max(classifier.info.sizes["clip_ms"] / 1000, MIN_WINDOW_S), MAX_WINDOW_S)
     if length_s <= LONG_RATIO * window_s:

@@ -26,7 +26,10 @@ MAX_CLIP_S = 120
 
 
 class Clip:
-    """`box` is the part of the pictures that is meant, and `vector` the scan's own for it."""
+    """A few seconds of pictures, from which each stream takes its input.
+
+    `box` is the part of the pictures that is meant, and `vector` the scan's own for it.
+    """
 
     def __init__(
         self,
@@ -56,7 +59,7 @@ class Clip:
         return Clip(self.pictures, self._fps, regions[0].box.grown(MARGIN)) if regions else self
 
     def input_of(self, stream: str, side: int, solver: str) -> Pixels:
-        """Frames, or quantised flow as (fields, height, width, 2)."""
+        """A TSN stream's input: RGB frames, or quantised flow as (fields, height, width, 2)."""
         if not STREAMS[stream].is_flow:
             return self.frames(side)
         flow = clip_flow(self.frames(side), solver, warped=stream == "warped")
@@ -83,11 +86,13 @@ class Clip:
 
 
 def as_clip(pictures: list[Picture], settings: Settings) -> Clip:
+    """Make a clip of the pictures, cut to the motion if the model's `view` setting says so."""
     clip = Clip(pictures, settings["fps"])
     return clip.focused() if settings["view"] == "motion" else clip
 
 
 def read_clip(path: Path, settings: Settings) -> Clip:
+    """Read a whole video at the model's frame rate. One longer than MAX_CLIP_S is refused."""
     fps = settings["fps"]
     pictures = next(batches(read_pictures(path, fps), round(MAX_CLIP_S * fps) + 1))
     if len(pictures) > MAX_CLIP_S * fps:

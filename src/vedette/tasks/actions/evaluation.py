@@ -34,10 +34,11 @@ FUSED = "all"
 
 @dataclass(frozen=True)
 class ActionEvaluation:
-    """Means over seeds; `spread` holds their standard deviations.
+    """The accuracy of an action model on a data set's test clips.
 
-    `interval` is what the number of test clips leaves open, at 95%. `streams` gives each one's
-    accuracy alone, and `class_accuracy` the mean over classes.
+    Means over seeds; `spread` holds their standard deviations. `interval` is what the number of
+    test clips leaves open, at 95%. `streams` gives each one's accuracy alone, and `class_accuracy`
+    the mean over classes.
     """
 
     protocol: str

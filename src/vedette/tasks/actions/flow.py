@@ -32,7 +32,10 @@ SOLVERS: dict[str, Callable[[Grey, Grey], Flow]] = {"tvl1": tvl1, "fast": dis}
 
 
 def clip_flow(frames: NDArray[np.uint8], solver: str = "tvl1", warped: bool = False) -> Flow:
-    """From each RGB frame to the next. A lone frame has one field, of zeros."""
+    """(frames, height, width, 3) RGB to the flow from each frame to the next.
+
+    `warped` takes the camera's own motion off. A lone frame has one field, of zeros.
+    """
     grey = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames])
     before, after = (grey[:-1], grey[1:]) if len(grey) > 1 else (grey, grey)
     flow = SOLVERS[solver](before, after)
@@ -43,6 +46,7 @@ def clip_flow(frames: NDArray[np.uint8], solver: str = "tvl1", warped: bool = Fa
 
 
 def quantise(flow: Flow) -> NDArray[np.uint8]:
+    """Flow in pixels to bytes, where 0 and 255 stand for -BOUND and BOUND."""
     return np.asarray(np.round(255 * (flow.clip(-BOUND, BOUND) + BOUND) / (2 * BOUND)), np.uint8)
 
 
@@ -71,7 +75,10 @@ def _steady(before: Grey, after: Grey, flow: Flow) -> Grey:
 
 
 def summarise_motion(flow: NDArray[np.float32], fps: float) -> NDArray[np.float32]:
-    """`flow` is (pairs, 2, height, width)."""
+    """(pairs, 2, height, width) flow to a few dozen numbers that describe the motion.
+
+    They are meant not to depend on the size, place and facing of who moves.
+    """
     pairs, _, height, width = flow.shape
     camera = np.median(flow, axis=(2, 3), keepdims=True)
     across, down = ((flow - camera) * fps / height).reshape(pairs, 2, -1).swapaxes(0, 1)

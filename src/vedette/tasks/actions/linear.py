@@ -13,12 +13,16 @@ Array = NDArray[np.floating]
 
 
 def log_softmax(logits: Array) -> Array:
+    """Logits to log chances, along the last axis."""
     shifted = logits - logits.max(axis=-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
 
 def fit_linear(features: Array, labels: NDArray[np.intp], classes: int, ridge: float) -> Array:
-    """(features + 1, classes), the last row being the bias. Every class counts alike."""
+    """Fit a logistic regression to (clips, features), with every class counting alike.
+
+    The weights are (features + 1, classes), the last row being the bias.
+    """
     from scipy.optimize import minimize
 
     mean, spread = features.mean(axis=0), features.std(axis=0)
@@ -40,10 +44,12 @@ def fit_linear(features: Array, labels: NDArray[np.intp], classes: int, ridge: f
 
 
 def linear_logits(features: Array, weights: Array) -> Array:
+    """(..., features) to (..., classes), with the weights that `fit_linear` gave."""
     return np.asarray(features @ weights[:-1] + weights[-1])
 
 
 def accuracy_of(logits: Array, labels: NDArray[np.intp]) -> float:
+    """The share of the rows of (clips, classes) logits whose top class is the label."""
     return float(np.mean(logits.argmax(axis=1) == labels))
 
 

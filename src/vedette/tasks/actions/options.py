@@ -1,4 +1,4 @@
-"""The methods of naming actions, and their settings."""
+"""The methods of action recognition, and their settings."""
 
 from vedette.core.errors import UsageError
 from vedette.tasks.actions.sampling import STREAMS
@@ -31,7 +31,7 @@ METHODS = {"fused": _options("encoder+motion+warped"), "tsn": _options("rgb+warp
 
 
 def parse_streams(text: str) -> dict[str, float | None]:
-    """From `rgb+flow`, or with weights from `rgb:1+flow:1.5`."""
+    """Each stream's fusion weight, from `rgb:1+flow:1.5`; None where `rgb+flow` gives none."""
     streams: dict[str, float | None] = {}
     for part in text.lower().replace(",", "+").split("+"):
         name, _, weight = (word.strip() for word in part.replace("=", ":").partition(":"))

@@ -13,7 +13,7 @@ Snippet = NDArray[np.uint8]  # (height, width, channels), one frame after anothe
 
 @dataclass(frozen=True)
 class Stream:
-    """`length` counts frames, or fields of flow."""
+    """One kind of input to a TSN. A snippet is `length` frames, or fields of flow."""
 
     length: int
     channels: int
@@ -55,6 +55,7 @@ def _resized(snippet: Snippet, size: int) -> Snippet:
 
 
 def flipped(snippet: Snippet, stream: Stream) -> Snippet:
+    """The snippet's mirror image, in which horizontal flow also changes sign."""
     mirror = snippet[:, ::-1].copy()
     if stream.is_flow:
         mirror[..., ::2] = 255 - mirror[..., ::2]
@@ -64,7 +65,7 @@ def flipped(snippet: Snippet, stream: Stream) -> Snippet:
 def random_crops(
     snippets: list[Snippet], stream: Stream, size: int, random: np.random.Generator
 ) -> NDArray[np.uint8]:
-    """All of one video's snippets share a crop and a flip."""
+    """Crop and flip one video's snippets alike, to (snippets, size, size, channels)."""
     width, height = random.choice(jitter_sizes(stream, min(snippets[0].shape[:2])))
     place, is_flipped = tuple(random.choice(PLACES)), random.random() < 0.5
     crops = [_resized(_crop(each, width, height, place), size) for each in snippets]
@@ -95,9 +96,11 @@ def random_starts(
 
 
 def even_starts(frames: int, length: int, segments: int) -> NDArray[np.intp]:
+    """The first frame of the snippet in the middle of each of the equal segments."""
     room = max(frames - length + 1, 0)
     return ((np.arange(segments) + 0.5) * room / segments).astype(np.intp)
 
 
 def snippet_frames(start: int, length: int, frames: int) -> list[int]:
+    """The indexes of a snippet's frames. Past the video's end, the last one repeats."""
     return [min(start + n, frames - 1) for n in range(length)]

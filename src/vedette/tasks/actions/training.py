@@ -33,6 +33,7 @@ FOLDS = 3
 def train_actions(
     videos: Sequence[LabelledVideo], method: str, given: Mapping[str, object], run: Run
 ) -> Trained:
+    """Train each stream that the settings name, and choose the fusion weights left open."""
     settings = choose_settings(choose_method(METHODS, method), given)
     if run.weights and settings["backbone"] != BN_INCEPTION:
         raise UsageError(f"--weights is for backbone={BN_INCEPTION}; the others are downloaded")

@@ -44,7 +44,7 @@ RANGES = "ranges/"
 
 
 def segmental_consensus(logits: Tensor, consensus: str, weights: Tensor) -> Tensor:
-    """(videos, segments, classes) to (videos, classes)."""
+    """Combine (videos, segments, classes) logits into (videos, classes)."""
     if consensus == "max":
         return logits.amax(1)
     return weights.softmax(0) @ logits if consensus == "weighted" else logits.mean(1)
@@ -57,7 +57,10 @@ def widen(conv: nn.Conv2d, channels: int) -> None:
 
 
 class TsnStream(nn.Module):
-    """`backbone` gives `features` pooled values, and describes its input as timm's networks do."""
+    """The network of one stream, which classifies snippets.
+
+    `backbone` gives `features` pooled values, and describes its input as timm's networks do.
+    """
 
     def __init__(
         self,
@@ -133,6 +136,7 @@ class TsnStream(nn.Module):
 def build_stream(
     name: str, settings: Settings, classes: int, pretrained: bool, weights: Path | None = None
 ) -> TsnStream:
+    """A new network for the stream `name`. `weights` is the user's file for BN-Inception."""
     body: Any
     if settings["backbone"] == BN_INCEPTION:
         body = BNInception()
@@ -214,6 +218,7 @@ def train_stream(
 
 
 def validation_logits(network: TsnStream, video: StoredInput, size: int) -> NDArray[np.float32]:
+    """One video's (classes,) logits, as the mean over one view of each segment."""
     stream = network.stream
     starts = even_starts(len(video), stream.length, len(network.segment_weights))
     views = [
@@ -227,6 +232,7 @@ def validation_logits(network: TsnStream, video: StoredInput, size: int) -> NDAr
 def load_stream(
     name: str, settings: Settings, classes: int, tensors: Tensors, int8: bool
 ) -> TsnStream:
+    """The network of the stream `name`, from the tensors that `train_stream` gave."""
     network, loaded = build_stream(name, settings, classes, pretrained=False), as_torch(tensors)
     ranges = {n.removeprefix(RANGES): loaded.pop(n) for n in list(loaded) if n.startswith(RANGES)}
     try:

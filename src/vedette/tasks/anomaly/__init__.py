@@ -1,1 +1,1 @@
-"""Ranking anomalies."""
+"""Video anomaly detection, with a file for each method. `training.METHODS` lists them."""

@@ -30,7 +30,10 @@ MAX_STACK_BYTES = 1_000_000_000
 
 
 class FrameAutoencoder(nn.Module):
-    """A stack of grey frames goes in as channels. `width` scales every layer; the paper's is 1."""
+    """Rebuilds a stack of frames through a narrow code.
+
+    A stack of grey frames goes in as channels. `width` scales every layer; the paper's is 1.
+    """
 
     def __init__(self, frames: int, width: float = 1.0) -> None:
         super().__init__()
@@ -56,11 +59,13 @@ class FrameAutoencoder(nn.Module):
 
 
 def irregularity(errors: Tensor) -> Tensor:
-    """One video's frame errors to scores."""
+    """One video's (frames,) errors to scores from 0 to 1, relative to that video alone."""
     return (errors - errors.min()) / errors.max().clamp(min=1e-12)
 
 
 class Autoencoder(Method):
+    """The `autoencoder` method, which learns to rebuild stacks of normal frames."""
+
     options: ClassVar[Options] = {
         "frames": Number(40, 1, 256),
         "width": Number(1.0, 0.01, 4),

@@ -1,4 +1,4 @@
-"""What every anomaly method provides, and what it is given."""
+"""The base classes of the anomaly methods, and what a method is given to train on."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +28,7 @@ Rows = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Training:
-    """`prior` is the built-in kinds as linear scorers."""
+    """All that a method is given to train on. `prior` is the built-in kinds as linear scorers."""
 
     train: list[LabelledVideo]
     validation: list[LabelledVideo]
@@ -40,6 +40,8 @@ class Training:
 
 
 class Method(ABC):
+    """One way to train and run an anomaly model. Its flags say what data it takes."""
+
     options: ClassVar[Options] = {}
     reads_pixels = False
     learns_from_normal_alone = False
@@ -61,11 +63,14 @@ class Method(ABC):
         videos: Sequence[LabelledVideo],
         extractor: Extractor,
         on_progress: OnProgress,
-    ) -> Iterator[Prediction]: ...
+    ) -> Iterator[Prediction]:
+        """Run the trained network, and give one prediction for each video, in order."""
 
 
 @dataclass(frozen=True)
 class Bags:
+    """Videos as bags of steps, padded with zeros to one length, and their video-level labels."""
+
     features: Tensor  # (videos, steps, features)
     labels: Tensor  # Each video's class, or -1 for normal.
 
@@ -78,12 +83,16 @@ class Bags:
 
 
 class BagMethod(Method):
+    """A method that learns from video-level labels, by multiple-instance learning on features."""
+
     uses_validation = True
 
     def bag(self, rows: Rows) -> Rows:
+        """One video's (steps, features) to the rows of its bag, by default 32 segments."""
         return rows if len(rows) == SEGMENTS else make_bag(rows)
 
     def read_bags(self, videos: Sequence[LabelledVideo], training: Training) -> Bags:
+        """Read the videos' features into bags, on the device that trains."""
         read = training.extractor.read(videos, training.run.on_progress)
         bags = [torch.from_numpy(self.bag(features.values)) for features in read]
         for video, bag in zip(videos, bags, strict=True):
@@ -96,7 +105,10 @@ class BagMethod(Method):
     def validator(
         self, network: nn.Module, training: Training, loss: Callable[[Bags, Tensor], Tensor]
     ) -> Callable[[], dict[str, float]] | None:
-        """`loss` takes the validation bags and their (videos, steps) scores."""
+        """The `validate` function for `fit`, or None if no videos are held out.
+
+        `loss` takes the validation bags and their (videos, steps) scores.
+        """
         if not training.validation:
             return None
         bags = self.read_bags(training.validation, training)

@@ -1,4 +1,7 @@
-"""C3D (Tran et al., 2015): 3-D convolutions over clips of 16 frames."""
+"""C3D (Tran et al., 2015): 3-D convolutions over clips of 16 frames, and their features.
+
+The user supplies the weights.
+"""
 
 import hashlib
 import re
@@ -41,7 +44,7 @@ CLIPS_PER_BATCH = 4
 
 
 class C3D(nn.Module):
-    """`width` scales every layer; the paper's is 1."""
+    """The network, with `width` scaling every layer; the paper's is 1."""
 
     def __init__(self, classes: int = 487, width: float = 1.0) -> None:
         super().__init__()
@@ -69,6 +72,7 @@ class C3D(nn.Module):
         return maps
 
     def pool5(self, clips: Tensor) -> Tensor:
+        """Clips as `last_maps` takes them, to pooled maps of (n, 512, 1, 4, 4)."""
         return functional.max_pool3d(self.last_maps(clips), 2, padding=(0, 1, 1))
 
     def features(self, clips: Tensor) -> Tensor:
@@ -76,6 +80,7 @@ class C3D(nn.Module):
         return torch.relu(self.fc6(self.pool5(clips).flatten(1)))
 
     def classify(self, pooled: Tensor) -> Tensor:
+        """Pooled maps to (n, classes) logits."""
         hidden = self.dropout(self.fc6(pooled.flatten(1)).relu())
         return torch.as_tensor(self.fc8(self.dropout(self.fc7(hidden).relu())))
 
@@ -105,6 +110,7 @@ def read_clips(path: Path) -> Iterator[tuple[float, float, Pixels]]:
 
 
 def as_batch(clips: Iterable[Pixels]) -> Tensor:
+    """Stack clips into a float tensor of (n, 3, 16, 112, 112), on the device that computes."""
     return torch.from_numpy(np.stack(list(clips))).to(best_device()).float()
 
 
@@ -118,6 +124,7 @@ def read_c3d_weights(path: Path) -> dict[str, Tensor]:
 
 
 def load_c3d_weights(network: C3D, weights: dict[str, Tensor]) -> None:
+    """Copy what `read_c3d_weights` gave into the network. Other layers stay as they are."""
     try:
         network.load_state_dict(weights, strict=False)
     except RuntimeError as error:
@@ -153,4 +160,5 @@ class C3dFeatures:
 
 
 def unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Scale each row to length 1. A row of zeros stays as it is."""
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12))

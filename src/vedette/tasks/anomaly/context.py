@@ -39,7 +39,10 @@ MAX_CONTEXT_BAG = 128
 
 
 class ContextHead(nn.Module):
-    """`prior` holds linear scorers that need no training, such as those made from sentences."""
+    """Scores and classifies each step of a video from the steps around it.
+
+    `prior` holds linear scorers that need no training, such as those made from sentences.
+    """
 
     mean: Tensor
     spread: Tensor
@@ -67,6 +70,7 @@ class ContextHead(nn.Module):
         nn.init.constant_(self.get_parameter("stretch_logit.bias"), BENEFIT_OF_DOUBT)
 
     def fit_scaling(self, steps: Tensor) -> None:
+        """Set the inputs' mean and spread from the active ones of (steps, features)."""
         roots = _signed_root(steps[steps.any(dim=1)])
         self.mean.copy_(roots.mean(0))
         spread = roots.std(0, correction=0)
@@ -85,7 +89,7 @@ class ContextHead(nn.Module):
         return outputs if steps.dim() == 3 else outputs[0]
 
     def loss(self, bags: Tensor, labels: Tensor) -> Tensor:
-        """`labels` holds each bag's class, or -1 for a normal bag."""
+        """The loss of (bags, steps, features). `labels` holds each bag's class, or -1 if normal."""
         step, stretch, classes, active = self._logits(bags)
         is_anomalous = (labels >= 0).float()[:, None]
         for_members = is_anomalous.expand(-1, MEMBERS)
@@ -141,6 +145,8 @@ def _signed_root(features: Tensor) -> Tensor:
 
 
 class Context(BagMethod):
+    """The `context` method, which trains a `ContextHead` and then sets its alert level."""
+
     options: ClassVar[Options] = {
         "steps": Number(600, 1, MAX_STEPS),
         "learning_rate": Number(3e-4, 1e-7, 1),

@@ -24,7 +24,10 @@ NAMING_FOLDS, NAMING_VIDEOS_PER_CLASS = 4, 50
 
 
 class UcfCrime:
-    """Videos are matched by file name, as the lists name other folders than the zips make."""
+    """UCF-Crime as it is distributed: videos or features, split lists and test annotations.
+
+    Videos are matched by file name, as the lists name other folders than the zips make.
+    """
 
     def __init__(self, root: Path, use_videos: bool = False) -> None:
         self._root = root
@@ -36,9 +39,11 @@ class UcfCrime:
         self._videos = videos
 
     def is_present(self) -> bool:
+        """Whether the folder holds UCF-Crime's list of training videos."""
         return TRAIN_LIST in self._lists
 
     def videos(self) -> list[LabelledVideo]:
+        """The training videos, and then the test videos with their annotated spans."""
         annotation = next((p for n, p in self._lists.items() if n.startswith(ANNOTATION)), None)
         if annotation is None:
             raise UsageError(f"{self._root} lacks Temporal_Anomaly_Annotation.txt")
@@ -85,6 +90,7 @@ class UcfCrime:
 
 
 def frame_counts(table: Path) -> dict[str, int]:
+    """Read a frame_counts.csv into each video's number of frames, keyed as by `source_of`."""
     rows = read_table(table, ["video", "frames"])
     return {source_of(row["video"]): row.whole_number("frames", MAX_FRAMES) for row in rows}
 
@@ -111,17 +117,22 @@ def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 @dataclass(frozen=True)
 class AnomalyData:
+    """A data set's labelled videos, and the ways to split them."""
+
     videos: list[LabelledVideo]
     ucf_crime: UcfCrime | None = None
 
     def part(self, name: str) -> list[LabelledVideo]:
+        """The videos for `train` or `test`; all of them, where the data is not split."""
         return part_of(self.videos, name)
 
     def split(self) -> tuple[Split, str]:
+        """The videos to train and to test on, and how they were chosen."""
         split, how = train_and_test(self.videos)
         return split, "the official split" if self.ucf_crime else how
 
     def naming_folds(self) -> tuple[list[Split], str]:
+        """Four folds for classifying whole videos, and how they were chosen."""
         if self.ucf_crime and (official := self.ucf_crime.naming_folds()):
             return official, "the official four folds"
         videos, how = self.videos, "four folds by source"
@@ -140,7 +151,10 @@ class AnomalyData:
 
 
 def read_anomaly_data(root: Path, use_videos: bool = False) -> AnomalyData:
-    """Where UCF-Crime has both videos and features, `use_videos` chooses."""
+    """Read UCF-Crime if `root` holds its lists, and else a folder for each label.
+
+    Where UCF-Crime has both videos and features, `use_videos` chooses.
+    """
     if root.is_dir() and (ucf_crime := UcfCrime(root, use_videos)).is_present():
         return AnomalyData(ucf_crime.videos(), ucf_crime)
     return AnomalyData(read_folders(root))

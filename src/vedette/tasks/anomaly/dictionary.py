@@ -45,11 +45,15 @@ def motion_cubes(frames: Tensor) -> Tensor:
 
 
 def is_moving(cubes: Tensor) -> Tensor:
+    """Which of the (..., 500) cubes hold enough change to be judged."""
     return cubes.sum(-1) > MIN_CUBE_SUM
 
 
 class SparseCombinations(nn.Module):
-    """`bases` holds each combination as orthonormal columns. An error of `usual` scores 0.5."""
+    """The learnt combinations, which give each cube of motion an error.
+
+    `bases` holds each combination as orthonormal columns. An error of `usual` scores 0.5.
+    """
 
     mean: Tensor
     components: Tensor
@@ -120,6 +124,8 @@ def _k_means(points: Tensor) -> Tensor:
 
 
 class Dictionary(Method):
+    """The `dictionary` method, which learns sparse combinations from normal frames."""
+
     options: ClassVar[Options] = {"combinations": Number(100, 1, 10_000)}
     reads_pixels = learns_from_normal_alone = True
     SIZE = (WIDTH, HEIGHT)

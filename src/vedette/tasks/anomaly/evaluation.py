@@ -31,6 +31,7 @@ class Trial:
     stages: dict[int, list[Prediction]] = field(default_factory=dict)
 
     def samples(self, predictions: list[Prediction]) -> metrics.Samples:
+        """Pair predictions with labels: by frame if spans are marked, and else by video."""
         pool = (
             metrics.frame_samples
             if metrics.has_frame_labels(self.videos)
@@ -93,7 +94,10 @@ def _plot_scores(folder: Path, trial: Trial) -> list[Path]:
 
 @dataclass(frozen=True)
 class Figures:
-    """`accuracy` is of naming: of the anomalous videos, or of all if the method only names."""
+    """The results of one trial. A figure that does not apply is None.
+
+    `accuracy` is of naming: of the anomalous videos, or of all if the method only names.
+    """
 
     auc: float | None = None
     auc_interval: tuple[float, float] | None = None
@@ -102,6 +106,7 @@ class Figures:
 
 
 def figures_of(trial: Trial) -> Figures:
+    """Measure a trial's predictions against its videos' labels."""
     right = [
         prediction.name(trial.classes) == video.label
         for video, prediction in zip(trial.videos, trial.predictions, strict=True)
@@ -117,6 +122,7 @@ def figures_of(trial: Trial) -> Figures:
 
 
 def protocol_of(trial: Trial, how: str) -> str:
+    """Say in words what was tested and measured. `how` describes the split and training."""
     parts = [f"{trial.method} on {trial.extractor}", how, f"{len(trial.videos)} test videos"]
     parts += _measures(trial.videos) if not trial.names_only else ["accuracy over whole videos"]
     return "; ".join(parts)

@@ -42,10 +42,13 @@ FROM_POINTS = _powers(TILE).T.astype(np.float32)
 
 
 def svm_head(weights: Weights) -> Head:
+    """An `svm` model's weights as a function from (steps, features) to (steps, 1) scores."""
     return lambda steps, _: sigmoid(_linear(steps, weights, "margin"))
 
 
 def mil_head(weights: Weights, release: bool) -> Head:
+    """A `mil` model's weights as a function from (steps, features) to (steps, 1) scores."""
+
     def head(steps: Floats, _: Seconds) -> Floats:
         if release:
             steps = steps / np.linalg.norm(steps, axis=1, keepdims=True)
@@ -57,6 +60,8 @@ def mil_head(weights: Weights, release: bool) -> Head:
 
 
 class ContextSteps:
+    """A `context` model as a `Head`: (steps, features) to (steps, 1 + classes)."""
+
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
         self._embed = (weights["embed.weight"] / weights["spread"]).T.copy()

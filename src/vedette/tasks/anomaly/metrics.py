@@ -1,4 +1,4 @@
-"""Score predictions against labels, frame by frame where spans are marked."""
+"""AUC and the rate of false alarms, frame by frame where spans are marked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,13 +23,16 @@ class Samples:
     sources: NDArray[np.str_]
 
     def auc(self) -> float | None:
+        """The area under the ROC curve, or None unless both labels occur."""
         return roc_auc(self.labels, self.scores, self.counts)
 
     def auc_interval(self) -> tuple[float, float] | None:
+        """The AUC's 95% interval, from drawing whole sources with replacement."""
         return auc_interval(self.labels, self.scores, self.sources, self.counts)
 
 
 def has_frame_labels(videos: Sequence[LabelledVideo]) -> bool:
+    """Whether every anomalous video has spans. It is an error if only some have."""
     unmarked = [video for video in videos if video.label != NORMAL and not video.spans]
     if unmarked and any(video.spans for video in videos):
         raise UsageError(f"{unmarked[0].path} has no span, though other test videos have")
@@ -57,6 +60,7 @@ def frame_samples(videos: Sequence[LabelledVideo], predictions: Sequence[Predict
 
 
 def video_samples(videos: Sequence[LabelledVideo], predictions: Sequence[Prediction]) -> Samples:
+    """One sample for each video, with its top score."""
     return Samples(
         np.array([video.label != NORMAL for video in videos]),
         np.array([prediction.scores.max() for prediction in predictions]),

@@ -1,4 +1,7 @@
-"""Deep multiple-instance ranking: an anomalous bag's top segment must outscore a normal bag's."""
+"""Deep multiple-instance ranking (Sultani, Chen and Shah, 2018).
+
+An anomalous bag's top segment must outscore a normal bag's.
+"""
 
 from typing import ClassVar
 
@@ -15,7 +18,10 @@ CONSTRAINT_WEIGHT = 8e-5
 
 
 class MilScorer(nn.Module):
-    """The authors' release scales each segment to unit length; the paper scales each clip."""
+    """The three-layer network that scores each segment by itself.
+
+    The authors' release scales each segment to unit length; the paper scales each clip.
+    """
 
     def __init__(self, inputs: int, release: bool = False) -> None:
         super().__init__()
@@ -34,6 +40,7 @@ class MilScorer(nn.Module):
         return torch.sigmoid(last(self.dropout(second(hidden))))
 
     def weight_penalty(self) -> Tensor:
+        """The loss's term for the size of the weights, by the paper or the release."""
         squares = [p.square().sum() for name, p in self.named_parameters() if "weight" in name]
         total = torch.stack(squares).sum()
         return 0.001 * total if self.release else 0.01 * total.sqrt()
@@ -60,6 +67,8 @@ def ranking_loss(
 
 
 class Mil(BagMethod):
+    """The `mil` method, which trains a `MilScorer` by the ranking loss."""
+
     options: ClassVar[Options] = {
         "recipe": ("paper", "release"),
         "steps": Number(1500, 1, MAX_STEPS),

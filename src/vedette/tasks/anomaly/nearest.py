@@ -16,6 +16,8 @@ from vedette.tasks.model_file import ModelInfo
 
 
 class NearestNeighbour(nn.Module):
+    """Holds a vector and a class for each training video."""
+
     videos: Tensor
     labels: Tensor
 
@@ -31,10 +33,13 @@ class NearestNeighbour(nn.Module):
 
 
 def video_vector(clips: Tensor) -> Tensor:
+    """(clips, features) to their mean, at unit length."""
     return functional.normalize(clips.mean(0), dim=0)
 
 
 class Nearest(Method):
+    """The `nearest` method, whose training only stores the videos' vectors."""
+
     names_whole_videos = True
 
     def network(self, info: ModelInfo) -> nn.Module:

@@ -1,4 +1,4 @@
-"""What an anomaly method says about one video."""
+"""An anomaly method's scores for one video, and their conversion to what `predict` gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,9 +18,10 @@ UNNAMED = "anomaly"
 
 @dataclass(frozen=True)
 class Prediction:
-    """Score i holds from `edges_s[i]` to `edges_s[i + 1]`, and `classes[i]` names it.
+    """An anomaly method's scores for the steps of one video.
 
-    A method that only names whole videos gives one step, and no times.
+    Score i holds from `edges_s[i]` to `edges_s[i + 1]`, and `classes[i]` names it. A method that
+    only names whole videos gives one step, and no times.
     """
 
     scores: NDArray[np.float32]
@@ -28,6 +29,7 @@ class Prediction:
     classes: NDArray[np.intp] | None = None
 
     def name_at(self, step: int, classes: Sequence[str]) -> str:
+        """The class of one step, or UNNAMED if the method cannot tell classes apart."""
         if self.classes is not None:
             return classes[int(self.classes[step])]
         return classes[0] if len(classes) == 1 else UNNAMED
@@ -37,6 +39,7 @@ class Prediction:
         return self.name_at(int(self.scores.argmax()), classes)
 
     def known_edges_s(self, path: Path) -> NDArray[np.float64]:
+        """The steps' edges, or an error that says how to supply the video's length."""
         if self.edges_s is None:
             raise UsageError(
                 f"{path} holds 32 segments, which do not say how long the video is; "
@@ -48,6 +51,7 @@ class Prediction:
 def as_video_prediction(
     path: Path, prediction: Prediction, classes: Sequence[str], names_only: bool
 ) -> VideoPrediction:
+    """Convert to what `predict` gives, with a span for each run of steps above 0.5."""
     best = round(float(prediction.scores.max()), 4)
     if names_only:
         return VideoPrediction(path, prediction.name(classes), best, [], [], [])
@@ -67,4 +71,5 @@ def as_video_prediction(
 
 
 def whole_video_prediction(index: int, score: float) -> Prediction:
+    """The prediction that a whole video is of the class `index`."""
     return Prediction(np.array([score], np.float32), None, np.array([index]))

@@ -1,4 +1,4 @@
-"""The paper's binary baseline: a linear SVM on video-level labels."""
+"""The binary baseline of Sultani, Chen and Shah (2018): a linear SVM on video-level labels."""
 
 from typing import ClassVar
 
@@ -13,6 +13,8 @@ from vedette.tasks.settings import MAX_STEPS, Number, Options
 
 
 class LinearSvm(nn.Module):
+    """A linear layer that is trained by the hinge loss."""
+
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.margin = nn.Linear(inputs, 1)
@@ -32,6 +34,8 @@ class LinearSvm(nn.Module):
 
 
 class Svm(BagMethod):
+    """The `svm` method, which trains on each bag's mean or on its top segment."""
+
     options: ClassVar[Options] = {"bag": ("mean", "top"), "steps": Number(1000, 1, MAX_STEPS)}
     uses_validation = False
 

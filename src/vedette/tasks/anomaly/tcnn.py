@@ -46,6 +46,8 @@ def pool_tube(maps: Tensor, boxes: Sequence[tuple[int, int, int, int]] | None = 
 
 
 class TubeCnn(C3D):
+    """Classifies a whole video, which is pooled as one tube."""
+
     def video_logits(self, batches: Iterable[Tensor]) -> Tensor:
         """Logits for one video, from its clips in batches of (n, 3, 16, 112, 112)."""
         # A maximum over time can be taken batch by batch, so a video of any length fits.
@@ -58,6 +60,8 @@ class TubeCnn(C3D):
 
 
 class Tcnn(Method):
+    """The `tcnn` method, which trains a `TubeCnn` on clips spread over each video."""
+
     options: ClassVar[Options] = {
         "width": Number(1.0, 0.01, 2),
         "steps": Number(5000, 1, MAX_STEPS),

@@ -48,12 +48,14 @@ PIXELS = "pixels"
 
 
 def find_method(name: str) -> Method:
+    """The method called `name`, or an error that lists those there are."""
     if name == "unusual":
         raise UsageError("`unusual` has no model file: it learns from the archive as you scan")
     return choose_method(METHODS, name)
 
 
 def choose_extractor(method: Method, example: Path, weights: Path | None) -> Extractor:
+    """The features for files like `example`: its own, C3D's if given weights, or a scan's."""
     if is_feature_file(example):
         if method.reads_pixels or weights:
             raise UsageError(f"this needs videos, and {example.name} holds features")
@@ -63,11 +65,14 @@ def choose_extractor(method: Method, example: Path, weights: Path | None) -> Ext
 
 @dataclass(frozen=True)
 class AnomalyModel(Trained):
+    """The content of an anomaly model's file, which can score videos."""
+
     @property
     def method(self) -> Method:
         return find_method(self.info.method)
 
     def network(self, stage: int | None = None) -> nn.Module:
+        """The network with its final weights, or with those from training step `stage`."""
         weights = self.weights if stage is None else self.stages[stage]
         return load_network(lambda: self.method.network(self.info), weights)
 
@@ -78,6 +83,7 @@ class AnomalyModel(Trained):
         on_progress: OnProgress,
         stage: int | None = None,
     ) -> Iterator[Prediction]:
+        """Score each video. `weights` is the C3D file, for a model trained on its features."""
         extractor = choose_extractor(self.method, videos[0].path, weights)
         if self.info.extractor not in (PIXELS, extractor.name):
             hint = "; give its C3D file with --weights" * self.info.extractor.startswith("c3d")
@@ -96,6 +102,7 @@ def train_model(
     run: Run,
     prior: NDArray[np.float32] | None = None,
 ) -> AnomalyModel:
+    """Train the named method with the `given` settings, holding out sources if it validates."""
     method = find_method(method_name)
     settings = choose_settings(method.options, given)
     extractor = choose_extractor(method, videos[0].path, run.weights)

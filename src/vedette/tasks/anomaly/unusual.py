@@ -35,7 +35,10 @@ APART_S = 1e6  # Each video is an event of its own.
 
 @dataclass(frozen=True)
 class Observed:
-    """Parallel arrays, one row a moment. `times_s` only has to tell events apart."""
+    """Moments in the form that this method compares.
+
+    Parallel arrays, one row a moment. `times_s` only has to tell events apart.
+    """
 
     vectors: Floats
     places: Floats
@@ -44,7 +47,7 @@ class Observed:
 
 
 class Ordinary:
-    """What one camera usually sees."""
+    """What one camera usually sees, against which new moments are scored."""
 
     def __init__(self, seen: Observed) -> None:
         self._seen = seen
@@ -56,7 +59,10 @@ class Ordinary:
         self._trust = np.array([len(seen.times_s) / (len(seen.times_s) + HALF_TRUST), 1])
 
     def score(self, moments: Observed, times_s: NDArray[np.float64]) -> Floats:
-        """From 0 to 1. What lasts, by the rising `times_s`, counts more than a single window."""
+        """Score each moment from 0 to 1 by how far it departs from the ordinary ones.
+
+        What lasts, by the rising `times_s`, counts more than a single window.
+        """
         sigmas = ((self._departures(moments) - self._centre) / self._spread * self._trust).max(
             axis=1
         )
@@ -118,6 +124,7 @@ def _place_terms(places: Floats) -> Floats:
 
 
 def observe(moments: Moments, times_s: NDArray[np.float64]) -> Observed:
+    """Take each moment's embedding, the centre of its box, and its speed."""
     boxes = moments.facts["box"]
     heights_per_s = moments.facts["speed"] * (boxes[:, 3] - boxes[:, 1])
     return Observed(
@@ -131,7 +138,10 @@ def observe(moments: Moments, times_s: NDArray[np.float64]) -> Observed:
 def predict_unusual(
     ordinary: Sequence[LabelledVideo], tested: Sequence[LabelledVideo], on_progress: OnProgress
 ) -> Iterator[Prediction]:
-    """Learn from the time that no span marks, however little that is."""
+    """Score each tested video, with the `ordinary` ones standing in for a camera's archive.
+
+    It learns from the time that no span marks, however little that is.
+    """
     if is_feature_file(tested[0].path):
         raise UsageError("`unusual` needs videos; for features, give --method or --model")
     parts = []

@@ -1,1 +1,1 @@
-"""Detecting actions as they happen."""
+"""Online action detection, with a file for each method. `options.METHODS` lists them."""

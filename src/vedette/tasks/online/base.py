@@ -9,7 +9,10 @@ State = tuple[Tensor, ...]
 
 
 class Sizes(NamedTuple):
-    """Class 0 is the background. `horizon` counts the steps that may be anticipated."""
+    """The dimensions of an online network.
+
+    Class 0 is the background. `horizon` counts the steps that may be anticipated.
+    """
 
     features: int
     classes: int
@@ -18,10 +21,11 @@ class Sizes(NamedTuple):
 
 
 class OnlineNetwork(nn.Module):
-    """A training example is `window` steps, and the `horizon` steps after them.
+    """A function from some steps and a state to the classes' chances and the next state.
 
-    Its targets are multi-hot rows; a row of zeros, such as padding, is left out of every loss.
-    `learns_from` says whether all steps of the window have a loss, or only the last.
+    A training example is `window` steps, and the `horizon` steps after them. Its targets are multi-
+    hot rows; a row of zeros, such as padding, is left out of every loss. `learns_from` says whether
+    all steps of the window have a loss, or only the last.
     """
 
     window: int
@@ -29,6 +33,7 @@ class OnlineNetwork(nn.Module):
     learns_from: Literal["all", "last", "last, half background"] = "last"
 
     def start(self) -> State:
+        """The state before a video's first step."""
         return ()
 
     def forward(self, steps: Tensor, state: State) -> tuple[Tensor, State]:
@@ -40,10 +45,12 @@ class OnlineNetwork(nn.Module):
         raise NotImplementedError
 
     def optimiser(self, learning_rate: float) -> torch.optim.Optimizer:
+        """The optimiser that this method is trained with."""
         return torch.optim.Adam(self.parameters(), learning_rate)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """The mean loss of (..., classes) logits over the multi-hot targets that are not all zero."""
     counts = targets.sum(-1)
     each = -(targets * logits.log_softmax(-1)).sum(-1) / counts.clamp(min=1)
     return each.sum() / (counts > 0).sum().clamp(min=1)
@@ -55,6 +62,8 @@ def sliding(steps: Tensor, length: int) -> Tensor:
 
 
 class PerStep(OnlineNetwork):
+    """The baseline: logistic regression on each step by itself."""
+
     window = 1
 
     def __init__(self, sizes: Sizes) -> None:

@@ -34,13 +34,17 @@ Part = Literal["train", "test"]
 
 @dataclass(frozen=True)
 class OnlineData:
-    """With `columns`, which names those of its files of targets, `videos` are these files."""
+    """A data set of untrimmed videos in which actions are marked.
+
+    With `columns`, which names those of its files of targets, `videos` are these files.
+    """
 
     root: Path
     videos: list[LabelledVideo]
     columns: list[str] | None = None
 
     def classes(self, videos: Iterable[LabelledVideo]) -> list[str]:
+        """The background, followed by the actions that `columns` or these videos name."""
         names = self.columns or sorted({name for video in videos for name in video.span_labels})
         return [BACKGROUND, *(name for name in names if name not in (BACKGROUND, AMBIGUOUS))]
 
@@ -62,7 +66,7 @@ class OnlineData:
 def targets_of(
     spans: Iterable[tuple[str, Span]], edges_s: NDArray[np.float64], classes: list[str]
 ) -> NDArray[np.float32]:
-    """Multi-hot, by each step's centre. An ambiguous step has a row of zeros."""
+    """Multi-hot (steps, classes) targets, by each step's centre. Ambiguous steps are zeros."""
     centres_s = (edges_s[:-1] + edges_s[1:]) / 2
     columns = [*classes, AMBIGUOUS]
     targets = np.zeros((len(centres_s), len(columns)), np.float32)
@@ -75,6 +79,7 @@ def targets_of(
 
 
 def read_online_data(root: Path) -> OnlineData:
+    """Read files of features, THUMOS-14's or TVSeries' lists, or videos with a spans.csv."""
     if not root.is_dir():
         raise UsageError(f"no such folder: {root}")
     if targets := find_table(root, TARGETS):

@@ -32,6 +32,8 @@ PLOTTED_VIDEOS = 8
 
 @dataclass(frozen=True)
 class Anticipation:
+    """How well the model foresees the action `ahead_s` seconds before it is seen."""
+
     ahead_s: float
     map: float
     mcap: float
@@ -39,10 +41,11 @@ class Anticipation:
 
 @dataclass(frozen=True)
 class OnlineEvaluation:
-    """Means over seeds; `spread` holds their standard deviations.
+    """The per-step precision of an online model on a data set's test videos.
 
-    `detected` is the share of actions that were named while they lasted, and `delay_s` the median
-    time that this took. `classes` gives each one's average precision.
+    Means over seeds; `spread` holds their standard deviations. `detected` is the share of actions
+    that were named while they lasted, and `delay_s` the median time that this took. `classes` gives
+    each one's average precision.
     """
 
     protocol: str

@@ -32,6 +32,7 @@ class ScanSteps:
     name, step_s = EXTRACTOR, 1.0
 
     def read(self, paths: Sequence[Path], on_progress: OnProgress) -> Iterator[Rows]:
+        """Give each video's (steps, features), in order."""
         videos = [LabelledVideo(path, "", "") for path in paths]
         for moments, duration_s in ScanFeatures().moments(videos, on_progress):
             count = len(second_edges_s(duration_s)) - 1
@@ -51,6 +52,8 @@ class TwoStreamSteps:
             raise UsageError(f"{file} has no network stream; train one with --method tsn")
 
     def read(self, paths: Sequence[Path], on_progress: OnProgress) -> Iterator[Rows]:
+        """Give each video's (steps, features), in order."""
+
         def compute(path: Path) -> Tensors:
             chunks = batches(read_pictures(path, self.classifier.fps), CHUNK_FRAMES)
             return {"rows": np.stack([self.classifier.chunk_features(chunk) for chunk in chunks])}
@@ -69,6 +72,7 @@ class FileSteps:
         self.folders, self.step_s = folders.split("+"), step_s
 
     def read(self, paths: Sequence[Path], on_progress: OnProgress) -> Iterator[Rows]:
+        """Give each video's (steps, features), with those of all the folders joined."""
         for path in reporting(paths, "Reading features", len(paths), on_progress):
             files = [path.parent.parent / folder / path.name for folder in self.folders]
             is_itself = len(files) == 1 and path.parent.name.casefold() != TARGETS
@@ -92,6 +96,7 @@ def steps_for(data: OnlineData, settings: Settings) -> Steps:
 
 
 def steps_of_model(info: ModelInfo, tensors: Tensors) -> Steps:
+    """The features that a trained model needs. A TSN inside it is unpacked into the cache."""
     if info.extractor == FILES:
         return FileSteps(info.settings["features"], info.settings["step_s"])
     if info.extractor == TWO_STREAM:
@@ -107,6 +112,7 @@ def steps_of_model(info: ModelInfo, tensors: Tensors) -> Steps:
 
 
 def edges_of(rows: Rows, step_s: float) -> NDArray[np.float64]:
+    """The times between which the rows' steps lie, one more than there are rows."""
     return np.linspace(0, len(rows) * step_s, len(rows) + 1)
 
 

@@ -31,6 +31,8 @@ class DiscriminationUnit(nn.Module):
 
 
 class Idn(OnlineNetwork):
+    """Runs a `DiscriminationUnit` over the last 16 steps, to classify the present one."""
+
     window, learns_from = 16, "last, half background"
 
     def __init__(self, sizes: Sizes) -> None:

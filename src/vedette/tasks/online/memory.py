@@ -39,6 +39,7 @@ def misleading(steps: Tensor) -> Tensor:
 
 
 def at_another_pace(steps: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Repeat or skip steps of a batch, to stretch it in time by one random factor."""
     count, pace = steps.shape[1], MAX_STRETCH ** (2 * float(torch.rand(())) - 1)
     rows = (torch.arange(count, device=steps.device) * pace).long()
     exists, rows = (rows < count)[:, None], rows.clamp(max=count - 1)
@@ -58,7 +59,10 @@ class Linears(nn.Module):
 
 
 class Memory(OnlineNetwork):
-    """A memory is a mean, so it stays in its range however long a camera runs."""
+    """An ensemble whose layers each keep fading means of what they have seen.
+
+    A memory is a mean, so it stays in its range however long a camera runs.
+    """
 
     window, learns_from = 1024, "all"
 

@@ -9,6 +9,8 @@ DROPOUT, WEIGHT_DECAY = 0.2, 0.05
 
 
 class MiniRoad(OnlineNetwork):
+    """A GRU whose state runs on through a video, and whose loss is on a window's last step."""
+
     window = 128
 
     def __init__(self, sizes: Sizes) -> None:

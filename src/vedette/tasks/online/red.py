@@ -16,6 +16,8 @@ def rewards(targets: Tensor, actions: Tensor) -> Tensor:
 
 
 class Red(OnlineNetwork):
+    """Forecasts the coming steps' features from the last 16, and classifies the forecasts."""
+
     window = 16
 
     def __init__(self, sizes: Sizes, reward: bool = True) -> None:
@@ -49,7 +51,7 @@ class Red(OnlineNetwork):
         return torch.stack(forecasts[1:], 1), torch.stack(outputs, 1)
 
     def first_stage_loss(self, steps: Tensor, targets: Tensor) -> Tensor:
-        """It needs no labels: `targets` only says which steps exist."""
+        """The error of the forecast features. `targets` only says which steps exist."""
         return self._regression(self._decode(steps[:, : self.window])[0], steps, targets)
 
     def _regression(self, forecasts: Tensor, steps: Tensor, targets: Tensor) -> Tensor:
@@ -68,6 +70,7 @@ class Red(OnlineNetwork):
     def reward_losses(
         self, logits: Tensor, outputs: Tensor, future: Tensor
     ) -> tuple[Tensor, Tensor]:
+        """The policy-gradient loss that rewards early answers, and its baseline's error."""
         policy = torch.distributions.Categorical(logits=logits)
         actions = policy.sample()
         returns = rewards(future, actions).flip(1).cumsum(1).flip(1)

@@ -20,7 +20,10 @@ Chances = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class OnlineStep:
-    """`now` has a chance for each class. `ahead` has such a row for each step to come, if any."""
+    """What a model says after one step.
+
+    `now` has a chance for each class. `ahead` has such a row for each step to come, if any.
+    """
 
     now: Chances
     ahead: Chances
@@ -55,6 +58,7 @@ class OnlineStream:
         self._state = self._network.start()
 
     def step(self, features: ArrayLike) -> OnlineStep:
+        """Take the next step's (features,), and give the chances for now and ahead."""
         chances = self.run(np.asarray(features)[None])[0]
         return OnlineStep(chances[0], chances[1:])
 
@@ -76,7 +80,10 @@ class OnlineStream:
 def detect_actions(
     model: Path, paths: Sequence[Path], on_progress: OnProgress
 ) -> Iterator[VideoPrediction]:
-    """`scores` are the chances that any action is under way."""
+    """Give the timed actions in each untrimmed video.
+
+    `scores` are the chances that any action is under way.
+    """
     stream = OnlineStream(model)
     for path, rows in zip(paths, stream.features.read(paths, on_progress), strict=True):
         stream.reset()

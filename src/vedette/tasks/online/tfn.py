@@ -14,6 +14,7 @@ def true_relevance(targets: Tensor) -> Tensor:
 
 
 def filtered(windows: Tensor, relevance: Tensor) -> Tensor:
+    """Strengthen each step of (batch, steps, features) by its (batch, steps) relevance."""
     return windows + relevance[..., None] * windows
 
 
@@ -22,6 +23,8 @@ def _conv(inputs: int, outputs: int, stride: int = 1, rate: int = 1) -> nn.Modul
 
 
 class EncoderDecoder(nn.Module):
+    """The filter that looks at a window at half and at a quarter of its rate."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.to_half, self.to_quarter = _conv(2 * width, width, 2), _conv(width, width, 2)
@@ -42,6 +45,8 @@ def _filter(kind: str, width: int) -> nn.Module:
 
 
 class Tfn(OnlineNetwork):
+    """Weighs each of the last 16 steps by its relevance to the present, and classifies them."""
+
     window = 16
 
     def __init__(self, sizes: Sizes, filter: str = "encoder_decoder") -> None:

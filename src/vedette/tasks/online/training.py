@@ -38,6 +38,7 @@ MAX_GRADIENT = 5.0
 
 
 def build_network(info: ModelInfo) -> OnlineNetwork:
+    """The untrained network that a model file's header describes."""
     settings = info.settings
     builders: dict[str, Callable[[Sizes], OnlineNetwork]] = {
         "memory": Memory,
@@ -61,7 +62,10 @@ def train_online(
     given: Mapping[str, object],
     run: Run,
 ) -> Trained:
-    """The last step's weights are kept, so nothing is picked on any data."""
+    """Train the named method on `videos`, with the `given` settings.
+
+    The last step's weights are kept, so nothing is picked on any data.
+    """
     settings = choose_settings(choose_method(METHODS, method), given)
     if len(classes := data.classes(videos)) < 2:
         raise UsageError("no action is marked in the training videos; list some in spans.csv")
@@ -167,6 +171,7 @@ class Examples:
         self._shares = np.cumsum(weights) / weights.sum()
 
     def draw(self, count: int, noise: float, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """A batch of steps with added noise, and their targets, as `OnlineNetwork.loss` takes."""
         places = self._places[np.searchsorted(self._shares[:-1], random.random(count))]
         length = self._window + self._horizon
         drawn = [np.zeros((count, length, each[0].shape[1]), np.float32) for each in self._videos]

@@ -13,6 +13,8 @@ def _dense(inputs: int, outputs: int) -> nn.Module:
 
 
 class Trn(OnlineNetwork):
+    """An LSTM that anticipates the coming steps, and uses them to classify the present."""
+
     window, learns_from = 64, "all"
 
     def __init__(self, sizes: Sizes) -> None:

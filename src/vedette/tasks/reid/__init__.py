@@ -1,1 +1,1 @@
-"""Re-identifying people."""
+"""Person re-identification: a trained descriptor, and its calibration to a site."""

@@ -24,6 +24,8 @@ Vectors = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Calibration:
+    """A site's correction of descriptors: a mean to take off, and then a projection."""
+
     site_mean: Vectors
     camera_means: Mapping[str, Vectors]
     projection: Vectors
@@ -33,11 +35,13 @@ class Calibration:
         return unit(self.centre(vectors, cameras) @ self.projection)
 
     def centre(self, vectors: Vectors, cameras: Sequence[str | None]) -> Vectors:
+        """Take each camera's mean off the (n, features) vectors that came from it."""
         means = [self.camera_means.get(camera or "", self.site_mean) for camera in cameras]
         return np.asarray(vectors - np.stack(means), np.float32)
 
 
 def unit(vectors: Vectors) -> Vectors:
+    """Scale each vector to length 1."""
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-9))
 
 
@@ -53,7 +57,10 @@ def camera_sums(means: Iterable[tuple[str, NDArray[Any]]]) -> dict[str, tuple[Ve
 def calibrate(
     sums: Mapping[str, tuple[Vectors, int]], tracks: Sequence[Vectors], cameras: Sequence[str]
 ) -> Calibration:
-    """`sums` covers the whole site. `tracks` is a sample of it, each with a row for every crop."""
+    """Fit a calibration to a site's tracks.
+
+    `sums` covers the whole site. `tracks` is a sample of it, each with a row for every crop.
+    """
     count = sum(n for _, n in sums.values())
     # Taking off the whole mean of two tracks would make them opposites, however alike they are.
     site_mean = np.sum([total for total, _ in sums.values()], axis=0) / (count + 1 / count)

@@ -45,12 +45,15 @@ METHODS = {
 
 @dataclass(frozen=True)
 class Labels:
+    """The targets of a batch of pictures, as indexes."""
+
     person: Tensor
     outfit: Tensor
     colours: Tensor  # (n, 2): top and bottom.
 
 
 def pool(maps: Tensor) -> Tensor:
+    """(n, c, h, w) to (n, 2c): each channel's maximum, and then its mean."""
     return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
 
 
@@ -60,6 +63,7 @@ def stack_halves(maps: Tensor) -> Tensor:
 
 
 def cosine(first: Tensor, second: Tensor) -> Tensor:
+    """The (n,) cosine similarities of two batches of maps, each map taken as one vector."""
     return functional.cosine_similarity(first.flatten(1), second.flatten(1))
 
 
@@ -108,7 +112,10 @@ class IdentityPath(nn.Module):
 
 
 class ClothChanging(nn.Module):
-    """The clothing branch has its own copy of every stage from `branch_stage` on."""
+    """The identity path with the branches and classifiers that only training uses.
+
+    The clothing branch has its own copy of every stage from `branch_stage` on.
+    """
 
     def __init__(
         self,
@@ -131,6 +138,7 @@ class ClothChanging(nn.Module):
             self.name_colours = nn.ModuleList(_head(features, colours) for _ in range(2))
 
     def maps(self, images: Tensor) -> dict[str, Tensor]:
+        """The feature maps of the shared stages and of each branch, by name."""
         inputs = [images]
         for stage in self.identity.stages:
             inputs.append(stage(inputs[-1]))

@@ -16,7 +16,10 @@ MARKET_JUNK = -1
 
 @dataclass(frozen=True)
 class PersonImage:
-    """`outfit` counts within one person. `source` is a file, or the content of one."""
+    """One picture of a person, with its labels.
+
+    `outfit` counts within one person. `source` is a file, or the content of one.
+    """
 
     source: Path | bytes
     person: int
@@ -26,6 +29,8 @@ class PersonImage:
 
 @dataclass(frozen=True)
 class ReidData:
+    """A data set's pictures by their role. `layout` names the data set whose folders it has."""
+
     layout: str
     train: list[PersonImage]
     query: list[PersonImage]
@@ -44,7 +49,10 @@ def share_who_change(images: Sequence[PersonImage]) -> float:
 
 
 def read_reid_data(root: Path) -> ReidData:
-    """`root` is the data set's folder, or up to two levels above it."""
+    """Read pictures that are laid out as in Market-1501, LTCC or PRCC.
+
+    `root` is the data set's folder, or up to two levels above it.
+    """
     if not root.is_dir():
         raise UsageError(f"no such folder: {root}")
     below = [path for pattern in ("*/", "*/*/") for path in sorted(root.glob(pattern))]
@@ -66,6 +74,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def parse_name(path: Path) -> PersonImage:
+    """Read the person, camera and outfit from a file name of Market-1501 or LTCC."""
     if not (match := LTCC_NAME.match(path.name) or MARKET_NAME.match(path.name)):
         raise UsageError(f"{path} is not named like 0001_c1s1_001051_00 or 000_1_c10_001008")
     outfit = int(match.groupdict().get("outfit", 0))

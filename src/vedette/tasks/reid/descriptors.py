@@ -12,7 +12,7 @@ MAX_HEIGHT = 768
 
 
 def descriptor_of(model: Path | None) -> Descriptor:
-    """With no model, the one that needs no training."""
+    """The descriptor in a model file; with no model, the one that needs no training."""
     return _trained(model, content_digest(model)) if model else OUTFIT
 
 

@@ -38,7 +38,10 @@ GREEN, RED, GREY, WHITE = (0, 170, 0), (220, 0, 0), (90, 90, 90), (255, 255, 255
 
 @dataclass(frozen=True)
 class ReidFigures:
-    """Means over seeds; `spread` holds their standard deviations."""
+    """The results under one protocol and one calibration.
+
+    Means over seeds; `spread` holds their standard deviations.
+    """
 
     protocol: ReidProtocol
     calibrated_on: CalibratedOn
@@ -51,7 +54,10 @@ class ReidFigures:
 
 @dataclass(frozen=True)
 class ReidEvaluation:
-    """`rank1` and `map` are the first of `figures`: general, calibrated on the training people."""
+    """How well a descriptor finds people again in a data set.
+
+    `rank1` and `map` are the first of `figures`: general, calibrated on the training people.
+    """
 
     protocol: str
     rank1: float

@@ -28,8 +28,10 @@ def rank_gallery(
     gallery_vectors: NDArray[np.float32],
     cloth_changing: bool,
 ) -> Iterator[Ranking]:
-    """The person's own images from the same camera are left out, and with `cloth_changing` those
-    in the same outfit too. A query with no match left is skipped.
+    """Rank the gallery for each query, by the dot product of their (images, features) vectors.
+
+    The person's own images from the same camera are left out, and with `cloth_changing` those in
+    the same outfit too. A query with no match left is skipped.
     """
     people, cameras, outfits = (
         np.array([getattr(image, name) for image in gallery])

@@ -53,7 +53,7 @@ ERASED_AREA, ERASED_ASPECT = (0.02, 0.4), (0.3, 3.33)
 def train_reid(
     images: Sequence[PersonImage], method: str, given: Mapping[str, object], run: Run
 ) -> Trained:
-    """Only the identity path is kept."""
+    """Train the named method on pictures of people. Only the identity path is kept."""
     parts, settings = choose_method(METHODS, method), choose_settings(OPTIONS, given)
     if settings["height"] % 32:
         raise UsageError(f"height must be a multiple of 32, not {settings['height']}")
@@ -137,12 +137,14 @@ class BatchSampler:
 
 
 def load_identity_path(file: Path) -> torch.nn.Module:
+    """The network in a model file, which turns pictures into unit vectors."""
     model = Trained.load(file, "reid")
     name = choose_settings(OPTIONS, model.info.settings)["backbone"]
     return load_network(lambda: IdentityPath(backbone(name, False)), model.weights)
 
 
 def augment(image: NDArray[np.uint8], random: np.random.Generator) -> NDArray[np.uint8]:
+    """Crop, mirror and erase a (height, width, 3) picture at random. Its colours stay."""
     height, width, _ = image.shape
     if random.random() < 0.5:
         larger = cv2.resize(image, None, fx=ENLARGEMENT, fy=ENLARGEMENT)

@@ -18,6 +18,8 @@ from vedette.video.frames import frame_times_and_size
 
 @dataclass(frozen=True)
 class TrackingEvaluation(TrackingScores):
+    """The tracker's scores on one sequence, and how many tracks it made."""
+
     tracks: int
     protocol: str
 

@@ -20,6 +20,8 @@ TINY = 1e-9
 
 @dataclass(frozen=True)
 class TrackingScores:
+    """HOTA with its two parts, IDF1, MOTA, and the number of switches of identity."""
+
     hota: float
     detection_accuracy: float
     association_accuracy: float
@@ -29,6 +31,7 @@ class TrackingScores:
 
 
 def score_tracking(true: Rows, found: Rows) -> TrackingScores:
+    """Measure found boxes against true ones. Both are rows in MOTChallenge's order."""
     if not len(found):
         return TrackingScores(0.0, 0.0, 0.0, 0.0, 0.0, 0)
     _, true_ids, true_lengths = np.unique(true[:, 1], return_inverse=True, return_counts=True)
@@ -66,6 +69,7 @@ def matched_rows(true: Rows, found: Rows) -> tuple[NDArray[np.intp], NDArray[np.
 
 
 def corners(rows: Rows) -> NDArray[np.float64]:
+    """The rows' boxes as (n, 4): left, top, right and bottom."""
     return np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
 
 

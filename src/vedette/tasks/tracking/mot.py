@@ -26,6 +26,8 @@ COLUMNS_WITH_CLASS = 9
 
 @dataclass(frozen=True)
 class Sequence:
+    """A labelled video. `fps` is given where it is made of pictures, which have no times."""
+
     video: Path
     fps: float | None
     labels: Rows
@@ -122,4 +124,5 @@ def to_rows(
 
 
 def write_rows(path: Path, rows: Rows) -> None:
+    """Write tracks as a MOTChallenge result file."""
     np.savetxt(path, rows, fmt="%d,%d,%.2f,%.2f,%.2f,%.2f,1,-1,-1,-1")
