@@ -4,16 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from vedette.tasks.anomaly import metrics
 from vedette.tasks.anomaly.prediction import UNNAMED, Prediction, as_video_prediction
 from vedette.tasks.folders import NORMAL, LabelledVideo
 from vedette.tasks.report import start_report
-
-if TYPE_CHECKING:
-    pass
-
 
 PLOTTED_VIDEOS, PLOTTED_NORMAL, STAGED_VIDEOS = 24, 3, 6
 
