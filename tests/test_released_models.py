@@ -32,6 +32,12 @@ MODELS = {
         f"online {method}": ("steps", "steps/rgb/video_test_1.npy", ONLINE)
         for method in ("memory", "red", "trn", "idn", "tfn", "miniroad", "per-step")
     },
+    # This file holds the TSN's, and its scores show changes that a clip's one score would hide.
+    "online per-step on-tsn": (
+        "clips",
+        "clips/giant/0.mp4",
+        ONLINE | {"features": "actions tsn.safetensors"},
+    ),
     "reid cloth-changing": (
         "people",
         "people/query",
@@ -53,7 +59,7 @@ source, descriptors, models, out = sys.argv[1:]
 assert Path(vedette.__file__).is_relative_to(source), vedette.__file__
 outputs = {}
 for name, (data, scored, settings) in json.loads(models).items():
-    (task, method), file = name.split(), Path(name + ".safetensors")
+    (task, method, *_), file = name.split(), Path(name + ".safetensors")
     if not file.exists():
         vedette.train(task, data, out=file, method=method, settings=settings)
     if task == "reid":
@@ -81,7 +87,7 @@ def write_data(root):
     ]
     for n, name in enumerate(bags):
         rows = random.random((40, 8))
-        rows[10:16, n // 4] += 4 * (n < 8)
+        rows[10:34, n // 4] += 4 * (n < 8)
         np.save(root / "bags" / name, rows)
     (root / "bags/Anomaly_Train.txt").write_text("".join(f"{name}.mp4\n" for name in bags[1:]))
     (root / "bags/Temporal_Anomaly_Annotation.txt").write_text(f"{bags[0]}.mp4 x 161 256 -1 -1")
