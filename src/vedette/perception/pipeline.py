@@ -235,7 +235,8 @@ def _when_ready(started: Started, most: int) -> Started:
             while waiting and (load > most or all(f.done() for f in waiting[0][1].futures())):
                 load -= load_of(*waiting[0])
                 yield waiting.popleft()
-        yield from waiting
+        while waiting:  # What has been passed on must not be cancelled below.
+            yield waiting.popleft()
     finally:  # Otherwise Ctrl-C would wait for the whole queue.
         for future in (future for _, work in waiting for future in work.futures()):
             future.cancel()
