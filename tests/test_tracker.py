@@ -44,9 +44,8 @@ def look(time_s, *figures):
         if colour:
             pixels[top:bottom, left:right] = colour
             pixels[top:bottom:6, left + 2 : right - 2 : 5] = 0
-    picture = as_picture(pixels)
-    picture.time_s = time_s
-    return Look(picture, detections([[*box, *scores] for box, _, *scores in figures]))
+    rows = [[*box, *scores] for box, _, *scores in figures]
+    return Look(time_s, as_picture(pixels), detections(rows))
 
 
 def tracks_of(looks, until_s=0):
@@ -110,10 +109,10 @@ def test_a_turn_between_two_looks_is_followed_by_its_pixels():
     def at(time_s):
         return look(time_s, (standing(0.5 - abs(time_s - 3) / 12), RED, 1, 0))
 
-    (track,) = tracks_of(
-        replace(at(end_s), frames=[Frame.of(at(end_s - n / 8).picture) for n in range(15, 0, -1)])
-        for end_s in (2, 4)
-    )
+    def frames_before(end_s):
+        return [Frame.of(at(s).picture, s) for s in end_s - np.arange(15, 0, -1) / 8]
+
+    (track,) = tracks_of(replace(at(end_s), frames=frames_before(end_s)) for end_s in (2, 4))
     assert track.path["time_s"][0] < 1  # Before the first detection.
     assert boxes_at(track.path, np.array([3.0]))[0] == pytest.approx(standing(0.5), abs=0.015)
 

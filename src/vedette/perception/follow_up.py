@@ -1,7 +1,7 @@
 """See a place again a while after something happened there, even if nothing moves any more."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from vedette.perception.verification import MomentClip
 from vedette.video.picture import Picture, cut_box
 
 FOLLOW_UP_S = 10.0
+# A place is often due exactly at a watermark, and rounding must not put it off to the next.
+ROUNDING_S = 1e-6
 
 
 @dataclass(frozen=True)
@@ -27,30 +29,31 @@ class Place:
 
 
 class FollowUps:
-    """Takes one timeline's places in order, and makes a still moment of each when it is due."""
+    """Keeps the places of one timeline until they are due. Times are in timeline seconds."""
 
-    def __init__(self, encoder: ClipEncoder) -> None:
-        self._encoder = encoder
+    def __init__(self) -> None:
         self._places: list[Place] = []
 
     def add(self, place: Place) -> None:
+        """Keep a place, which must be no earlier than those before it."""
         self._places.append(place)
 
-    def due(self, picture: Picture, time_s: float) -> Iterator[tuple[PendingMoment, MomentClip]]:
-        """Places that overlap are seen together."""
-        while self._places and (first := self._places[0]).time_s + FOLLOW_UP_S <= time_s:
+    def due(self, time_s: float) -> Iterator[Place]:
+        """Give up the places that are due, each joined with all those that it overlaps."""
+        latest_s = time_s - FOLLOW_UP_S + ROUNDING_S
+        while self._places and (first := self._places[0]).time_s <= latest_s:
             there = [each for each in self._places if each.box.overlaps(first.box)]
             self._places = [each for each in self._places if not each.box.overlaps(first.box)]
-            box = box_around(each.box for each in there)
             energy = np.sum([p.energy for p in there if p.energy.shape == first.energy.shape], 0)
-            region = Region(box, cut_box(energy, box))
-            vector = self._encoder.submit([picture], region)
-            moment = start_moment([picture], (first.time_s, time_s), region, Flow(), vector)
-            moment.cues["still"] = 1
-            yield moment, MomentClip([picture], box, energy)
+            yield Place(first.time_s, box_around(each.box for each in there), energy)
 
-    def next_file(self, runs_on_after_s: float | None) -> None:
-        if runs_on_after_s is None:
-            self._places = []
-        else:
-            self._places = [replace(p, time_s=p.time_s - runs_on_after_s) for p in self._places]
+
+def start_follow_up(
+    encoder: ClipEncoder, place: Place, picture: Picture, time_s: float
+) -> tuple[PendingMoment, MomentClip]:
+    """Start a still moment that shows the place in `picture`, and lasts until `time_s`."""
+    region = Region(place.box, cut_box(place.energy, place.box))
+    vector = encoder.submit([picture], region)
+    moment = start_moment([picture], (place.time_s, time_s), region, Flow(), vector)
+    moment.cues["still"] = 1
+    return moment, MomentClip([picture], place.box, place.energy)

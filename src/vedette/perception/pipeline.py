@@ -12,15 +12,15 @@ from typing import Any
 from vedette.core.errors import VedetteError
 from vedette.core.spans import Span
 from vedette.perception.encoder import ClipEncoder
-from vedette.perception.follow_up import FOLLOW_UP_S, FollowUps, Place
+from vedette.perception.follow_up import FOLLOW_UP_S, Place, start_follow_up
 from vedette.perception.moments import Moments, PendingMoment, start_moment
 from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.looks import Look, LookPlanner
-from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
+from vedette.perception.timeline import Timeline
 from vedette.perception.verification import MomentClip, Proposer, Verification, Verifier
 from vedette.perception.windows import WINDOW_S, Window
 
@@ -67,12 +67,12 @@ class _Moment:
         self.pending, self.verification = pending, Verification(perceivers.verifiers, clip)
         self._place = Place(float(pending.facts["end_s"][0]), clip.box, clip.energy)
 
-    def verify(self, proposer: Proposer, follow_ups: FollowUps) -> None:
+    def verify(self, proposer: Proposer, timeline: Timeline) -> None:
         """Wait for the moment's own vector, and start the rest."""
         (proposal,) = proposer.propose(self.pending.result())
         self.verification.start(proposal)
         if proposal.needs_follow_up:
-            follow_ups.add(self._place)
+            timeline.add_follow_up(self._place)
 
     def result(self) -> Moments:
         return self.verification.result(self.pending.result())
@@ -196,27 +196,23 @@ class _Starter:
 
 def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
     """Track what the detector saw, and start the verifiers on the proposals."""
-    tracker, proposer = Tracker(), perceivers.proposer
-    follow_ups = perceivers.encoder and FollowUps(perceivers.encoder)
+    timeline, encoder, proposer = Timeline(), perceivers.encoder, perceivers.proposer
     for mark, work in started:
-        for look in work.looks:
-            tracker.see(look)
         # The next window may still reach back before the mark.
-        tracker.idle_until(mark.until_s - (0 if mark.is_final else WINDOW_S))
-        if proposer and follow_ups:
+        tracks = timeline.track(work.looks, mark.until_s - (0 if mark.is_final else WINDOW_S))
+        if encoder and proposer:
             for moment in work.moments:
-                moment.verify(proposer, follow_ups)
-            for pending, clip in follow_ups.due(mark.picture, mark.until_s) if mark.picture else ():
-                work.moments.append(_Moment(pending, clip, perceivers))
-                work.moments[-1].verify(proposer, follow_ups)
-        done = replace(work, looks=[], tracks=tracker.take_updates(), is_encoding=False)
-        yield replace(mark, picture=None), done
+                moment.verify(proposer, timeline)
+            if mark.picture:
+                for place in timeline.due_follow_ups(mark.until_s):
+                    pending, clip = start_follow_up(encoder, place, mark.picture, mark.until_s)
+                    work.moments.append(_Moment(pending, clip, perceivers))
+                    work.moments[-1].verify(proposer, timeline)
+        yield replace(mark, picture=None), replace(work, looks=[], tracks=tracks, is_encoding=False)
         if not mark.runs_on:
-            tracker = Tracker()
+            timeline = Timeline()
         elif mark.is_final:
-            tracker.next_file(mark.until_s)
-        if follow_ups and (mark.is_final or not mark.runs_on):
-            follow_ups.next_file(mark.until_s if mark.runs_on else None)
+            timeline.end_file(mark.until_s)
 
 
 def _when_ready(started: Started, most: int) -> Started:

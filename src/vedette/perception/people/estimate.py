@@ -34,6 +34,7 @@ class Sighted:
     """
 
     detection: Detection
+    time_s: float
     picture: Picture
     is_clear: bool
     behind: Trail = field(default_factory=dict)
@@ -50,7 +51,7 @@ class Sighted:
 
     def earlier(self, most_s: float) -> tuple[float, Vector]:
         """How far its trail reaches back, up to `most_s`, and its centre then."""
-        places = [(self.picture.time_s - time_s, centre) for time_s, centre in self.behind.items()]
+        places = [(self.time_s - time_s, centre) for time_s, centre in self.behind.items()]
         return [(0.0, self.centre), *(each for each in places if 0 < each[0] <= most_s)][-1]
 
     @cached_property

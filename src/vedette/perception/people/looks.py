@@ -24,6 +24,7 @@ WHOLE_EVERY_S = 4.0
 
 @dataclass(frozen=True)
 class Look:
+    time_s: float
     picture: Picture
     detections: PendingDetections
     frames: Sequence[Frame] = ()  # Those since the look before.
@@ -65,7 +66,7 @@ class LookPlanner:
             if time_s >= due_s or is_passing or is_rest:
                 yield self._look(picture, window)
             else:
-                self._frames.append(Frame.of(picture))
+                self._frames.append(Frame.of(picture, time_s))
 
     def _look(self, picture: Picture, window: Window) -> Look:
         view = _view(window) if picture.time_s < self._whole_s + WHOLE_EVERY_S else WHOLE_PICTURE
@@ -73,7 +74,7 @@ class LookPlanner:
             self._whole_s = picture.time_s
         frames = [frame for frame in self._frames if frame.time_s < picture.time_s]
         self._frames, self._looked_s = [], picture.time_s
-        return Look(picture, self._detector.submit(picture, view), frames)
+        return Look(picture.time_s, picture, self._detector.submit(picture, view), frames)
 
 
 def _view(window: Window) -> Box:

@@ -1,7 +1,5 @@
 """One person or vehicle while the tracker follows them."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,7 +35,7 @@ class OpenTrack:
         self.estimate = Estimate(first)
         self.is_present = True
         self.box = first.detection.box
-        self.seen_s = first.picture.time_s
+        self.seen_s = first.time_s
         self.sure_hits = 0
         self._patch = _patch(first.picture, self.box)
         self._origin, self._has_moved = first.centre, False
@@ -57,7 +55,7 @@ class OpenTrack:
         return self.sure_hits >= MIN_SURE_HITS and self._has_moved
 
     def follow(self, seen: Sighted) -> None:
-        passed_s = seen.picture.time_s - self.seen_s
+        passed_s = seen.time_s - self.seen_s
         self._reach_s = min(passed_s, CALM_LOOK_EVERY_S)
         self.estimate.update(seen, passed_s)
         for time_s, centre in bridge(self.ahead, seen.behind, seen.size).items():
@@ -81,9 +79,9 @@ class OpenTrack:
         is_inside = 0 < across < self._aspect and 0 < down < 1
         return last_s < time_s - LEAVING_S / 2 and not is_inside
 
-    def end(self) -> None:
-        # What lies before this file's start has no place in its path.
-        self._rows += [row for row in self._travel(self.ahead) if row[0] > max(self.seen_s, 0)]
+    def end(self, after_s: float) -> None:
+        after_s = max(self.seen_s, after_s)
+        self._rows += [row for row in self._travel(self.ahead) if row[0] > after_s]
 
     def is_unchanged(self, picture: Picture) -> bool:
         return self._likeness(picture) > UNCHANGED_ABOVE
@@ -93,12 +91,6 @@ class OpenTrack:
             self.seen_s = time_s
             self.estimate.stop()
             self._add_row(0.0)
-
-    def shift(self, by_s: float) -> None:
-        self.seen_s += by_s
-        self.ahead = {time_s + by_s: centre for time_s, centre in self.ahead.items()}
-        self._rows = [(time_s + by_s, box, score) for time_s, box, score in self._rows]
-        self._crops = [replace(crop, time_s=crop.time_s + by_s) for crop in self._crops]
 
     def take_update(self) -> TrackUpdate | None:
         if not self.is_real or not self._rows:
@@ -110,7 +102,7 @@ class OpenTrack:
         self.is_present, self.ahead = True, {}
         self.was_sure = seen.detection.score >= SURE_SCORE
         self.sure_hits += self.was_sure
-        self.box, self.seen_s = seen.detection.box, seen.picture.time_s
+        self.box, self.seen_s = seen.detection.box, seen.time_s
         self._patch = _patch(seen.picture, self.box)
         self._add_row(seen.detection.score)
         if len(self._crops) == MAX_CROPS:

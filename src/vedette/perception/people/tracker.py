@@ -24,7 +24,7 @@ FLATTENING, MIN_FALL_OVERLAP = 1.4, 0.1
 
 
 class Tracker:
-    """Takes the looks of one timeline in order, with times from the start of the current file."""
+    """Takes the looks of one timeline in order, with times in timeline seconds."""
 
     def __init__(self) -> None:
         self._open: list[OpenTrack] = []
@@ -34,10 +34,10 @@ class Tracker:
         self._frames: list[Frame] = []
 
     def see(self, look: Look) -> None:
-        picture = look.picture
-        self.idle_until(picture.time_s - LOOK_EVERY_S)
+        picture, time_s = look.picture, look.time_s
+        self.idle_until(time_s - LOOK_EVERY_S)
         self._background.compare(picture)
-        self._follow_pixels([*look.frames, Frame.of(picture)])
+        self._follow_pixels([*look.frames, Frame.of(picture, time_s)])
         sighted = [
             replace(seen, behind=follow(seen.detection.box, self._frames[::-1]))
             for seen in _sighted(look)
@@ -53,15 +53,15 @@ class Tracker:
             if row in matched:
                 track.follow(sighted[matched[row]])
             else:
-                self._look_for(track, picture, taken)
+                self._look_for(track, look, taken)
         present = [Detection(t.label, 1, t.box) for t in self._open if t.is_present]
         for column, seen in enumerate(sighted):
             is_new = column not in matched.values() and seen.detection.score >= SURE_SCORE
             if is_new and not _is_part_of(seen.detection, present):
-                self._open.append(OpenTrack(seen, picture.time_s - self._looked_s))
+                self._open.append(OpenTrack(seen, time_s - self._looked_s))
         sure = [seen.detection.box for seen in sighted if seen.detection.score >= SURE_SCORE]
         self._background.learn(sure + [_reach(track, picture) for track in self._open])
-        self._looked_s = picture.time_s
+        self._looked_s = time_s
 
     def _follow_pixels(self, new_frames: list[Frame]) -> None:
         def since(time_s: float) -> list[Frame]:
@@ -72,8 +72,9 @@ class Tracker:
         for track in self._open:
             track.ahead = follow(track.box, later) if (later := since(track.seen_s)) else {}
 
-    def _look_for(self, track: OpenTrack, picture: Picture, taken: list[Detection]) -> None:
+    def _look_for(self, track: OpenTrack, look: Look, taken: list[Detection]) -> None:
         """The detector often loses someone who lies down. While their pixels stay, so do they."""
+        picture, time_s = look.picture, look.time_s
         track.is_present = False
         if _is_part_of(Detection(track.label, 0, track.box), taken):
             return
@@ -82,11 +83,13 @@ class Tracker:
         is_there = is_covered or (track.was_sure and not self._background.is_empty(track.box))
         if is_down or (is_there and track.is_unchanged(picture)):
             track.is_present = True
-            track.rest_until(picture.time_s)
+            track.rest_until(time_s)
         elif track.label == "person" and track.is_real:
             others = [detection.box for detection in taken]
             if box := self._background.find_lying(track.box, others):
-                track.follow(Sighted(Detection("person", 0.0, box), picture, is_clear=False))
+                track.follow(
+                    Sighted(Detection("person", 0.0, box), time_s, picture, is_clear=False)
+                )
 
     def idle_until(self, time_s: float) -> None:
         """Nothing has moved since the last look, so whoever was there then still is."""
@@ -98,17 +101,12 @@ class Tracker:
             if track.is_present or time_s - track.seen_s < patience_s:
                 still_open.append(track)
             else:
-                track.end()
                 self._ended.append(track)
         self._open = still_open
 
-    def next_file(self, duration_s: float) -> None:
-        self._looked_s -= duration_s
-        self._frames = [replace(f, time_s=f.time_s - duration_s) for f in self._frames]
-        for track in self._open:
-            track.shift(-duration_s)
-
-    def take_updates(self) -> list[TrackUpdate]:
+    def take_updates(self, tails_after_s: float = -math.inf) -> list[TrackUpdate]:
+        for track in self._ended:
+            track.end(tails_after_s)
         tracks, self._ended = self._ended + self._open, []
         return [update for track in tracks if (update := track.take_update())]
 
@@ -119,8 +117,8 @@ def _gain(track: OpenTrack, seen: Sighted) -> float:
     if found.label != track.label:
         return 0.0
     limit = MAX_MISFIT if found.score >= SURE_SCORE else MAX_UNSURE_MISFIT
-    gain = limit - track.estimate.misfit(seen, seen.picture.time_s - track.seen_s)
-    gain -= LEFT_MISFIT * track.has_left(seen.picture.time_s)
+    gain = limit - track.estimate.misfit(seen, seen.time_s - track.seen_s)
+    gain -= LEFT_MISFIT * track.has_left(seen.time_s)
     flattening = found.box.width / found.box.height / (track.box.width / track.box.height)
     # A fall breaks every prediction, as does rolling over: so overlap is enough, as a last resort.
     is_down = is_wide(found.box, seen.picture) and track.is_present
@@ -139,7 +137,7 @@ def _sighted(look: Look) -> list[Sighted]:
     detections = look.detections.result()
     sure = [detection for detection in detections if detection.score >= SURE_SCORE]
     return [
-        Sighted(each, look.picture, not _is_part_of(each, others, COVERED_SHARE))
+        Sighted(each, look.time_s, look.picture, not _is_part_of(each, others, COVERED_SHARE))
         for each in detections
         for others in [[other for other in sure if other is not each]]
     ]

@@ -88,7 +88,7 @@ def make_crop(seen: Sighted, serial: int) -> Crop:
     scale = min(picture.shorter_side_pixels / min(picture.aspect, 1), MAX_CROP_SIDE / seen.size)
     width, height = (max(4, round(s * scale)) for s in (box.width * picture.aspect, box.height))
     jpeg = to_jpeg(picture.crop(box, width, height))
-    return Crop(serial, picture.time_s, crop_quality(seen), jpeg)
+    return Crop(serial, seen.time_s, crop_quality(seen), jpeg)
 
 
 def crop_to_drop(times_s: list[float], qualities: list[float]) -> int:

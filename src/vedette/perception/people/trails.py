@@ -34,8 +34,8 @@ class Frame:
     pixels: Pixels
 
     @classmethod
-    def of(cls, picture: Picture) -> Self:
-        return cls(picture.time_s, picture.grey_copy(FRAME_PIXELS))
+    def of(cls, picture: Picture, time_s: float) -> Self:
+        return cls(time_s, picture.grey_copy(FRAME_PIXELS))
 
 
 def follow(box: Box, frames: Sequence[Frame]) -> Trail:
