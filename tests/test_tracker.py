@@ -12,10 +12,10 @@ from media import HEIGHT, WIDTH, scene, write_video
 from vedette.core.boxes import WHOLE_PICTURE, Box
 from vedette.core.errors import UsageError
 from vedette.perception.people.detector import PendingDetections
-from vedette.perception.people.looks import Look, LookPlanner
+from vedette.perception.people.schedule import DetectionScheduler, DetectorPass
+from vedette.perception.people.template_matching import GreyFrame
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import MAX_CROPS, PATH, boxes_at, without_rests
-from vedette.perception.people.trails import Frame
 from vedette.perception.reading import Job, read_windows
 from vedette.perception.windows import Window
 from vedette.tasks.tracking import mot
@@ -36,7 +36,7 @@ def detections(rows, view=WHOLE_PICTURE):
     return PendingDetections(future, view, (1, 1))
 
 
-def look(time_s, *figures):
+def drawn(time_s, *figures):
     """Each figure is a box, a colour (None to leave it undrawn) and the detector's two scores."""
     pixels = ROOM.copy()
     for box, colour, *_ in figures:
@@ -45,26 +45,26 @@ def look(time_s, *figures):
             pixels[top:bottom, left:right] = colour
             pixels[top:bottom:6, left + 2 : right - 2 : 5] = 0
     rows = [[*box, *scores] for box, _, *scores in figures]
-    return Look(time_s, as_picture(pixels), detections(rows))
+    return DetectorPass(time_s, as_picture(pixels), detections(rows))
 
 
-def tracks_of(looks, until_s=0):
+def tracks_of(passes, until_s=0):
     tracker = Tracker()
-    for each in looks:
-        tracker.see(each)
+    for each in passes:
+        tracker.update(each)
     tracker.idle_until(until_s)
     return tracker.take_updates()
 
 
 def walk(steps=5):
-    return [look(0)] + [
-        look(n / 2, (standing(0.1 + n / 20), RED, 1, 0)) for n in range(1, steps + 1)
+    return [drawn(0)] + [
+        drawn(n / 2, (standing(0.1 + n / 20), RED, 1, 0)) for n in range(1, steps + 1)
     ]
 
 
 def test_people_who_cross_keep_their_tracks():
     red, blue = tracks_of(
-        look(n / 2, (standing(0.1 + n / 20), RED, 1, 0), (standing(0.8 - n / 20), BLUE, 0.99, 0))
+        drawn(n / 2, (standing(0.1 + n / 20), RED, 1, 0), (standing(0.8 - n / 20), BLUE, 0.99, 0))
         for n in range(15)
     )
     assert (np.diff(red.path["box"][:, 0]) > 0).all() and (
@@ -75,7 +75,7 @@ def test_people_who_cross_keep_their_tracks():
 
 
 def test_someone_who_stands_still_for_an_hour_keeps_their_track():
-    later = [look(3600 + n / 2, (standing(0.35 + n / 50), RED, 1, 0)) for n in range(3)]
+    later = [drawn(3600 + n / 2, (standing(0.35 + n / 50), RED, 1, 0)) for n in range(3)]
     (track,) = tracks_of(walk() + later)
     assert track.path["time_s"][-1] == 3601
     assert boxes_at(track.path, np.array([1800.0]))[0] == pytest.approx(standing(0.35))
@@ -83,34 +83,34 @@ def test_someone_who_stands_still_for_an_hour_keeps_their_track():
 
 def test_someone_who_falls_out_of_the_detectors_sight_keeps_their_track():
     lying = Box(0.33, 0.6, 0.55, 0.72)
-    (track,) = tracks_of(walk() + [look(3 + n / 2, (lying, RED, 0, 0)) for n in range(9)], 600)
+    (track,) = tracks_of(walk() + [drawn(3 + n / 2, (lying, RED, 0, 0)) for n in range(9)], 600)
     assert track.path["time_s"][-1] == 600
     assert track.path["box"][-1] == pytest.approx(lying, abs=0.03)
 
 
 def test_someone_who_leaves_does_not_linger():
-    (track,) = tracks_of([*walk(), look(3), look(3.5)], until_s=600)
+    (track,) = tracks_of([*walk(), drawn(3), drawn(3.5)], until_s=600)
     assert track.path["time_s"][-1] == 2.5
 
 
 @pytest.mark.parametrize("scores", [(1, 0), (0, 1)])
 def test_what_never_moves_is_no_track(scores):
-    assert tracks_of(look(n / 2, (standing(0.5), RED, *scores)) for n in range(20)) == []
+    assert tracks_of(drawn(n / 2, (standing(0.5), RED, *scores)) for n in range(20)) == []
 
 
 def test_a_vehicle_that_drives_is_a_track():
     (track,) = tracks_of(
-        look(n / 2, (Box(n / 8, 0.4, n / 8 + 0.2, 0.6), BLUE, 0, 1)) for n in range(6)
+        drawn(n / 2, (Box(n / 8, 0.4, n / 8 + 0.2, 0.6), BLUE, 0, 1)) for n in range(6)
     )
     assert (track.label, len(track.path)) == ("vehicle", 6)
 
 
-def test_a_turn_between_two_looks_is_followed_by_its_pixels():
+def test_a_turn_between_two_passes_is_followed_by_its_pixels():
     def at(time_s):
-        return look(time_s, (standing(0.5 - abs(time_s - 3) / 12), RED, 1, 0))
+        return drawn(time_s, (standing(0.5 - abs(time_s - 3) / 12), RED, 1, 0))
 
     def frames_before(end_s):
-        return [Frame.of(at(s).picture, s) for s in end_s - np.arange(15, 0, -1) / 8]
+        return [GreyFrame.of(at(s).picture, s) for s in end_s - np.arange(15, 0, -1) / 8]
 
     (track,) = tracks_of(replace(at(end_s), frames=frames_before(end_s)) for end_s in (2, 4))
     assert track.path["time_s"][0] < 1  # Before the first detection.
@@ -122,26 +122,26 @@ class Blind:
         return detections([], view)
 
 
-def look_times(video, is_calm):
-    planner, windows = LookPlanner(Blind()), read_windows([Job(video)])
-    looks = [planner.looks(each, is_calm) for each in windows if isinstance(each, Window)]
-    return [each.picture.time_s for some in looks for each in some]
+def pass_times(video, is_calm):
+    scheduler, windows = DetectionScheduler(Blind()), read_windows([Job(video)])
+    passes = [scheduler.passes(each, is_calm) for each in windows if isinstance(each, Window)]
+    return [each.picture.time_s for some in passes for each in some]
 
 
 @pytest.mark.parametrize(("is_calm", "every_s"), [(True, 1.5), (False, 0.5)])
-def test_looks_run_from_before_activity_to_after_it(tmp_path, is_calm, every_s):
-    times_s = look_times(write_video(tmp_path / "a.mp4", scene(16, [(3, 12)])), is_calm)
+def test_passes_run_from_before_activity_to_after_it(tmp_path, is_calm, every_s):
+    times_s = pass_times(write_video(tmp_path / "a.mp4", scene(16, [(3, 12)])), is_calm)
     assert times_s[0] < 3 and times_s[-1] >= 12
     assert np.median(np.diff(times_s)) == pytest.approx(every_s, abs=0.11)
 
 
-def test_someone_who_passes_between_two_calm_looks_gets_one(tmp_path):
+def test_someone_who_passes_between_two_calm_passes_gets_one(tmp_path):
     walker, passer = scene(8, [(0, 8)], top=10), scene(8, [(3.2, 4.1)], top=115)
     frames = (np.minimum(*pair) for pair in zip(walker, passer, strict=True))
-    assert any(3.2 < s < 4.1 for s in look_times(write_video(tmp_path / "a.mp4", frames), True))
+    assert any(3.2 < s < 4.1 for s in pass_times(write_video(tmp_path / "a.mp4", frames), True))
 
 
-def test_a_zoomed_look_gives_boxes_in_the_whole_picture_and_drops_what_it_cuts():
+def test_a_zoomed_pass_gives_boxes_in_the_whole_picture_and_drops_what_it_cuts():
     rows = [[0.2, 0.2, 0.4, 0.8, 1, 0], [0.21, 0.2, 0.4, 0.8, 0.9, 0], [0, 0.2, 0.1, 0.8, 1, 0]]
     (found,) = detections(rows, view=Box(0.5, 0.0, 1.0, 0.5)).result()
     assert found.box == pytest.approx((0.6, 0.1, 0.7, 0.4))

@@ -17,7 +17,7 @@ def could_be_text(box: Box) -> bool:
 
 
 @dataclass
-class _Ticker:
+class _Candidate:
     box: Box
     ticking_s: float = 0.0
     quiet_s: float = 0.0
@@ -46,28 +46,32 @@ class Clocks:
     """A clock is a patch as low as a line of text that keeps changing and never leaves its line."""
 
     def __init__(self) -> None:
-        self._tickers: list[_Ticker] = []
+        self._candidates: list[_Candidate] = []
 
     def observe(self, changed: list[Box], seconds: float) -> None:
         """Learn from the patches that changed over the last `seconds`."""
         unmatched = [box for box in changed if could_be_text(box)]
-        for ticker in self._tickers:
-            in_line = [box for box in unmatched if ticker.is_in_line_with(box)]
+        for candidate in self._candidates:
+            in_line = [box for box in unmatched if candidate.is_in_line_with(box)]
             if in_line:
-                ticker.ticking_s, ticker.quiet_s = ticker.ticking_s + seconds, 0.0
+                candidate.ticking_s, candidate.quiet_s = candidate.ticking_s + seconds, 0.0
             else:
-                ticker.quiet_s += seconds
+                candidate.quiet_s += seconds
             unmatched = [box for box in unmatched if box not in in_line]
-        self._tickers = [ticker for ticker in self._tickers if not ticker.has_stopped()]
-        self._tickers += [_Ticker(box) for box in unmatched]
+        self._candidates = [
+            candidate for candidate in self._candidates if not candidate.has_stopped()
+        ]
+        self._candidates += [_Candidate(box) for box in unmatched]
 
     def rule_out(self, moving: Box) -> None:
         """Something moves smoothly here, so it is a small or distant thing and no clock."""
-        self._tickers = [ticker for ticker in self._tickers if ticker.survives(moving)]
+        self._candidates = [
+            candidate for candidate in self._candidates if candidate.survives(moving)
+        ]
 
     def explain(self, box: Box) -> bool:
         """Whether a changed patch is only a clock."""
         return any(
-            ticker.ticking_s >= LEARNING_S and ticker.is_in_line_with(box)
-            for ticker in self._tickers
+            candidate.ticking_s >= LEARNING_S and candidate.is_in_line_with(box)
+            for candidate in self._candidates
         )

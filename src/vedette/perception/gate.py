@@ -33,7 +33,7 @@ class ActivityGate:
         self._clocks = clocks
         self._enabled = enabled
         self._idle_sizes: deque[tuple[float, float]] = deque(maxlen=9)
-        self._last_look: Picture | None = None
+        self._reference: Picture | None = None
         self._keyframes: dict[Chunk, Picture | None] = {}
         self._idle_chunks = 0
 
@@ -48,20 +48,20 @@ class ActivityGate:
             first, last = self._keyframe([chunk]), self._keyframe(ahead)
             del self._keyframes[chunk]
             if first and last and self._match(first, last, chunk) and not self._has_burst(chunk):
-                self._last_look, self._idle_chunks = last, self._idle_chunks + 1
+                self._reference, self._idle_chunks = last, self._idle_chunks + 1
                 yield first
                 return
             yield from chunk.decode()
-            self._last_look, self._idle_chunks = last, 0
+            self._reference, self._idle_chunks = last, 0
             return
         self._keyframes.pop(chunk, None)
         self._idle_chunks = 0
         picture = None
         for picture in chunk.decode():
             yield picture
-        if picture and self._last_look:
-            self._match(self._last_look, picture, chunk)
-        self._last_look = picture or self._last_look
+        if picture and self._reference:
+            self._match(self._reference, picture, chunk)
+        self._reference = picture or self._reference
 
     def _keyframe(self, chunks: Sequence[Chunk]) -> Picture | None:
         """The first chunk's. The longer all has been idle, the more are decoded with it."""

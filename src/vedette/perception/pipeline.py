@@ -16,7 +16,7 @@ from vedette.perception.follow_up import FOLLOW_UP_S, Place, start_follow_up
 from vedette.perception.moments import Moments, PendingMoment, start_moment
 from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
 from vedette.perception.people.detector import Detector
-from vedette.perception.people.looks import Look, LookPlanner
+from vedette.perception.people.schedule import DetectionScheduler, DetectorPass
 from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
@@ -83,7 +83,7 @@ class _Work:
     """What has been started for one result."""
 
     moments: list[_Moment] = field(default_factory=list)
-    looks: list[Look] = field(default_factory=list)
+    passes: list[DetectorPass] = field(default_factory=list)
     scenes: list[Scene] = field(default_factory=list)
     active: list[Span] = field(default_factory=list)
     tracks: list[TrackUpdate] = field(default_factory=list)
@@ -93,7 +93,7 @@ class _Work:
         own = [moment.pending.vector for moment in self.moments]
         # Once verifying has begun, a moment's own vector is there and takes no room.
         started = [future for moment in self.moments for future in moment.verification.futures()]
-        return own * self.is_encoding + started + [look.detections.rows for look in self.looks]
+        return own * self.is_encoding + started + [each.detections.rows for each in self.passes]
 
 
 Started = Iterator[tuple[Watermark, _Work]]
@@ -146,18 +146,18 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
             yield job
 
     while True:
-        work, starter, active_s = _Work(), None, -math.inf
+        work, analysis, active_s = _Work(), None, -math.inf
         try:
             for item in read(remaining()):
                 if isinstance(item, Window):
                     active_s = item.end_s
-                    starter = starter or _Starter(perceivers, begun[0].done_until_s)
-                    starter.start(item, work)
+                    analysis = analysis or _FileAnalysis(perceivers, begun[0].done_until_s)
+                    analysis.start(item, work)
                     continue
                 is_wanted = perceivers.proposer and item.until_s < active_s + 2 * FOLLOW_UP_S
                 if item.is_final:
                     begun.popleft()
-                    starter, active_s = None, active_s - item.until_s
+                    analysis, active_s = None, active_s - item.until_s
                 yield item if is_wanted else replace(item, picture=None), work
                 work = _Work()
             return
@@ -168,12 +168,12 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
             yield Watermark(begun.popleft(), 0.0, is_final=True, refusal=cause), _Work()
 
 
-class _Starter:
+class _FileAnalysis:
     """Starts the networks on the active windows of one file. Those by `after_s` are done."""
 
     def __init__(self, perceivers: Perceivers, after_s: float) -> None:
         self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder)
-        self._planner = perceivers.tracker and LookPlanner(perceivers.tracker, after_s)
+        self._scheduler = perceivers.tracker and DetectionScheduler(perceivers.tracker, after_s)
         self._perceivers, self._picker, self._after_s = perceivers, ScenePicker(), after_s
 
     def start(self, window: Window, work: _Work) -> None:
@@ -183,8 +183,8 @@ class _Starter:
             return
         work.active.append(window.active)
         movers, pictures = find_movers(window), window.pictures
-        if self._planner:
-            work.looks += self._planner.looks(window, are_easy_to_follow(movers))
+        if self._scheduler:
+            work.passes += self._scheduler.passes(window, are_easy_to_follow(movers))
         if not self._encoder:
             return
         work.scenes += self._picker.scenes(window)
@@ -199,7 +199,7 @@ def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
     timeline, encoder, proposer = Timeline(), perceivers.encoder, perceivers.proposer
     for mark, work in started:
         # The next window may still reach back before the mark.
-        tracks = timeline.track(work.looks, mark.until_s - (0 if mark.is_final else WINDOW_S))
+        tracks = timeline.track(work.passes, mark.until_s - (0 if mark.is_final else WINDOW_S))
         if encoder and proposer:
             for moment in work.moments:
                 moment.verify(proposer, timeline)
@@ -208,7 +208,10 @@ def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
                     pending, clip = start_follow_up(encoder, place, mark.picture, mark.until_s)
                     work.moments.append(_Moment(pending, clip, perceivers))
                     work.moments[-1].verify(proposer, timeline)
-        yield replace(mark, picture=None), replace(work, looks=[], tracks=tracks, is_encoding=False)
+        yield (
+            replace(mark, picture=None),
+            replace(work, passes=[], tracks=tracks, is_encoding=False),
+        )
         if not mark.runs_on:
             timeline = Timeline()
         elif mark.is_final:
@@ -220,7 +223,7 @@ def _when_ready(started: Started, most: int) -> Started:
     load = 0
 
     def load_of(mark: Watermark, work: _Work) -> int:
-        pictures = [mark.picture, *(look.picture for look in work.looks)]
+        pictures = [mark.picture, *(each.picture for each in work.passes)]
         pixels = sum(math.prod(picture.stored_size) for picture in pictures if picture)
         return max(len(work.futures()), math.ceil(pixels / PIXELS_A_PIECE))
 

@@ -8,14 +8,14 @@ from vedette.perception.encoder import DIMENSIONS
 from vedette.perception.moments import Moments
 from vedette.perception.motion import Motion, motion_evidence
 
-# A step is the mean look of its moments, their strongest motion of each sort, and a 1 that marks
+# A step is the mean embedding of its moments, their strongest motion of each sort, and a 1 that marks
 # it active. An idle step is all zeros.
 MOTION_COLUMNS = {name: DIMENSIONS + n for n, name in enumerate(Motion._fields)}
 ACTIVE_COLUMN = DIMENSIONS + len(MOTION_COLUMNS)
 STEP_FEATURES = ACTIVE_COLUMN + 1
-# Keeps motion from outweighing the look, which has length 1.
+# Keeps motion from outweighing the embedding, which has length 1.
 MOTION_SCALE = 0.1
-# No model that a scan runs may look further than this, back or ahead.
+# No model that a scan runs may read further than this, back or ahead.
 MAX_REACH_STEPS = 34
 SPARE_S = 0.26  # A shorter remainder joins the second before it.
 
@@ -33,10 +33,10 @@ def pool_steps(moments: Moments, steps: NDArray[np.intp], count: int) -> NDArray
 
     members = steps.ravel(), np.arange(len(moments)).repeat(2)
     belonging = csr_array((np.ones(steps.size, np.float32), members), (count, len(moments)))
-    looks = belonging @ widened(moments.vectors)
+    summed = belonging @ widened(moments.vectors)
     pooled = np.empty((count, STEP_FEATURES), np.float32)
-    lengths = np.sqrt(np.vecdot(looks, looks)).clip(min=1e-12)
-    np.divide(looks, lengths[:, None], out=pooled[:, :DIMENSIONS])
+    lengths = np.sqrt(np.vecdot(summed, summed)).clip(min=1e-12)
+    np.divide(summed, lengths[:, None], out=pooled[:, :DIMENSIONS])
     is_active = np.bincount(steps.ravel(), minlength=count) > 0
     pooled[:, ACTIVE_COLUMN] = MOTION_SCALE * is_active
     for name, column in MOTION_COLUMNS.items():

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from vedette.perception.follow_up import FollowUps, Place
-from vedette.perception.people.looks import Look
+from vedette.perception.people.schedule import DetectorPass
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
 
@@ -25,11 +25,13 @@ class Timeline:
         """Count later times from the start of the next file, which follows without a break."""
         self._file_start_s += duration_s
 
-    def track(self, looks: Iterable[Look], until_s: float) -> list[TrackUpdate]:
-        """Track through `looks`, which are all up to `until_s`, and give what the tracks gained."""
-        for each in looks:
+    def track(self, passes: Iterable[DetectorPass], until_s: float) -> list[TrackUpdate]:
+        """Track through `passes`, which are all up to `until_s`, and give what the tracks gained."""
+        for each in passes:
             frames = [replace(f, time_s=self._to_timeline(f.time_s)) for f in each.frames]
-            self._tracker.see(replace(each, time_s=self._to_timeline(each.time_s), frames=frames))
+            self._tracker.update(
+                replace(each, time_s=self._to_timeline(each.time_s), frames=frames)
+            )
         self._tracker.idle_until(self._to_timeline(until_s))
         # What a lost track did before this file's start has no place in the file's paths.
         updates = self._tracker.take_updates(tails_after_s=self._file_start_s)

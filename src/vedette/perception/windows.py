@@ -33,14 +33,16 @@ class Window:
     end_s: float
     pictures: list[Picture]  # Evenly spaced in time, so one picture may stand several times.
     energy: Change  # How much each pixel changed.
-    stirs: list[Span]  # When each separate patch of it moved.
+    motion_spans: list[Span]  # When each separate patch of it moved.
     overlaps_only: bool  # Whether the windows before and after it hold all its pictures.
     after_jumps: frozenset[Picture]  # Pictures that differ from the one before by a jump.
     is_last: bool  # Of its file.
 
     @property
     def active(self) -> Span:
-        return min(first for first, _ in self.stirs), max(last for _, last in self.stirs)
+        return min(first for first, _ in self.motion_spans), max(
+            last for _, last in self.motion_spans
+        )
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ class WindowCutter:
             changed = np.maximum(changed, overall * JUMP_WEIGHT if jumps else overall)
         energy = np.zeros(changed.shape, np.float32)
         start_s = (end_slot - len(samples)) / SAMPLES_PER_S
-        stirs = []
+        motion_spans = []
         for patch in find_patches(changed):
             moved = [n for n, change in steps.items() if _shows(change[patch.area])]
             if could_be_text(patch.box):
@@ -151,10 +153,12 @@ class WindowCutter:
             energy[patch.area] = changed[patch.area]
             moved = moved or [1, len(samples) - 1]
             first_s, last_s = (start_s + n / SAMPLES_PER_S for n in (moved[0] - 1, moved[-1] + 1))
-            stirs.append((first_s, min(last_s, end_s)))
-        if not stirs:
+            motion_spans.append((first_s, min(last_s, end_s)))
+        if not motion_spans:
             return
         pictures = [sample.picture for sample in samples]
         after_jumps = frozenset(pictures[n] for n in jumps)
         overlaps_only = not is_last and end_slot % WINDOW_SAMPLES > 0
-        yield Window(start_s, end_s, pictures, energy, stirs, overlaps_only, after_jumps, is_last)
+        yield Window(
+            start_s, end_s, pictures, energy, motion_spans, overlaps_only, after_jumps, is_last
+        )

@@ -8,11 +8,11 @@ import numpy as np
 from vedette.core.boxes import Box, best_pairs, shared_areas
 from vedette.perception.people.background import Background, is_wide
 from vedette.perception.people.detector import Detection
-from vedette.perception.people.estimate import Sighted
-from vedette.perception.people.looks import CALM_LOOK_EVERY_S, LOOK_EVERY_S, Look
+from vedette.perception.people.kalman import Observation
 from vedette.perception.people.open_track import MIN_SURE_HITS, SURE_SCORE, OpenTrack
+from vedette.perception.people.schedule import CALM_LOOK_EVERY_S, LOOK_EVERY_S, DetectorPass
+from vedette.perception.people.template_matching import GreyFrame, track_template
 from vedette.perception.people.tracks import TrackUpdate
-from vedette.perception.people.trails import Frame, follow
 from vedette.video.picture import Picture
 
 MAX_MISFIT, MAX_UNSURE_MISFIT = 12.0, 5.0
@@ -24,80 +24,92 @@ FLATTENING, MIN_FALL_OVERLAP = 1.4, 0.1
 
 
 class Tracker:
-    """Takes the looks of one timeline in order, with times in timeline seconds."""
+    """Takes the detector passes of one timeline in order, with times in timeline seconds."""
 
     def __init__(self) -> None:
         self._open: list[OpenTrack] = []
         self._ended: list[OpenTrack] = []
         self._background = Background()
-        self._looked_s = -math.inf
-        self._frames: list[Frame] = []
+        self._last_pass_s = -math.inf
+        self._frames: list[GreyFrame] = []
 
-    def see(self, look: Look) -> None:
-        picture, time_s = look.picture, look.time_s
+    def update(self, detector_pass: DetectorPass) -> None:
+        picture, time_s = detector_pass.picture, detector_pass.time_s
         self.idle_until(time_s - LOOK_EVERY_S)
         self._background.compare(picture)
-        self._follow_pixels([*look.frames, Frame.of(picture, time_s)])
-        sighted = [
-            replace(seen, behind=follow(seen.detection.box, self._frames[::-1]))
-            for seen in _sighted(look)
-            if seen.detection.score >= SURE_SCORE
-            or not self._background.is_empty(seen.detection.box)
+        self._track_templates([*detector_pass.frames, GreyFrame.of(picture, time_s)])
+        observations = [
+            replace(
+                observation, backward=track_template(observation.detection.box, self._frames[::-1])
+            )
+            for observation in _observations(detector_pass)
+            if observation.detection.score >= SURE_SCORE
+            or not self._background.is_empty(observation.detection.box)
         ]
-        gains = np.array([[_gain(track, seen) for seen in sighted] for track in self._open])
-        gains = gains.reshape(len(self._open), len(sighted))
+        gains = np.array(
+            [[_gain(track, observation) for observation in observations] for track in self._open]
+        )
+        gains = gains.reshape(len(self._open), len(observations))
         pairs = zip(*best_pairs(gains), strict=True)
         matched = {int(row): int(column) for row, column in pairs if gains[row, column] > 0}
-        taken = [sighted[column].detection for column in matched.values()]
+        taken = [observations[column].detection for column in matched.values()]
         for row, track in enumerate(self._open):
             if row in matched:
-                track.follow(sighted[matched[row]])
+                track.update(observations[matched[row]])
             else:
-                self._look_for(track, look, taken)
+                self._keep_undetected(track, detector_pass, taken)
         present = [Detection(t.label, 1, t.box) for t in self._open if t.is_present]
-        for column, seen in enumerate(sighted):
-            is_new = column not in matched.values() and seen.detection.score >= SURE_SCORE
-            if is_new and not _is_part_of(seen.detection, present):
-                self._open.append(OpenTrack(seen, time_s - self._looked_s))
-        sure = [seen.detection.box for seen in sighted if seen.detection.score >= SURE_SCORE]
-        self._background.learn(sure + [_reach(track, picture) for track in self._open])
-        self._looked_s = time_s
+        for column, observation in enumerate(observations):
+            is_new = column not in matched.values() and observation.detection.score >= SURE_SCORE
+            if is_new and not _is_part_of(observation.detection, present):
+                self._open.append(OpenTrack(observation, time_s - self._last_pass_s))
+        confident = [
+            observation.detection.box
+            for observation in observations
+            if observation.detection.score >= SURE_SCORE
+        ]
+        self._background.learn(confident + [_reach(track, picture) for track in self._open])
+        self._last_pass_s = time_s
 
-    def _follow_pixels(self, new_frames: list[Frame]) -> None:
-        def since(time_s: float) -> list[Frame]:
+    def _track_templates(self, new_frames: list[GreyFrame]) -> None:
+        def since(time_s: float) -> list[GreyFrame]:
             return [frame for frame in self._frames if frame.time_s >= time_s - 1e-6]
 
         self._frames += new_frames
-        self._frames = since(min([self._looked_s, *(track.seen_s for track in self._open)]))
+        self._frames = since(min([self._last_pass_s, *(track.seen_s for track in self._open)]))
         for track in self._open:
-            track.ahead = follow(track.box, later) if (later := since(track.seen_s)) else {}
+            track.forward = (
+                track_template(track.box, later) if (later := since(track.seen_s)) else {}
+            )
 
-    def _look_for(self, track: OpenTrack, look: Look, taken: list[Detection]) -> None:
+    def _keep_undetected(
+        self, track: OpenTrack, detector_pass: DetectorPass, taken: list[Detection]
+    ) -> None:
         """The detector often loses someone who lies down. While their pixels stay, so do they."""
-        picture, time_s = look.picture, look.time_s
+        picture, time_s = detector_pass.picture, detector_pass.time_s
         track.is_present = False
         if _is_part_of(Detection(track.label, 0, track.box), taken):
             return
         is_covered = self._background.is_covered(track.box)
         is_down = track.label == "person" and is_wide(track.box, picture) and is_covered
-        is_there = is_covered or (track.was_sure and not self._background.is_empty(track.box))
+        is_there = is_covered or (track.was_confident and not self._background.is_empty(track.box))
         if is_down or (is_there and track.is_unchanged(picture)):
             track.is_present = True
             track.rest_until(time_s)
-        elif track.label == "person" and track.is_real:
+        elif track.label == "person" and track.is_confirmed:
             others = [detection.box for detection in taken]
             if box := self._background.find_lying(track.box, others):
-                track.follow(
-                    Sighted(Detection("person", 0.0, box), time_s, picture, is_clear=False)
+                track.update(
+                    Observation(Detection("person", 0.0, box), time_s, picture, is_unoccluded=False)
                 )
 
     def idle_until(self, time_s: float) -> None:
-        """Nothing has moved since the last look, so whoever was there then still is."""
+        """Nothing has moved since the last pass, so whoever was there then still is."""
         still_open = []
         for track in self._open:
-            if track.is_present and time_s > self._looked_s + CALM_LOOK_EVERY_S:
+            if track.is_present and time_s > self._last_pass_s + CALM_LOOK_EVERY_S:
                 track.rest_until(time_s)
-            patience_s = MAX_UNSEEN_S if track.sure_hits >= MIN_SURE_HITS else LOOK_EVERY_S
+            patience_s = MAX_UNSEEN_S if track.confident_hits >= MIN_SURE_HITS else LOOK_EVERY_S
             if track.is_present or time_s - track.seen_s < patience_s:
                 still_open.append(track)
             else:
@@ -111,17 +123,17 @@ class Tracker:
         return [update for track in tracks if (update := track.take_update())]
 
 
-def _gain(track: OpenTrack, seen: Sighted) -> float:
+def _gain(track: OpenTrack, observation: Observation) -> float:
     """Above zero where the two may belong together."""
-    found = seen.detection
+    found = observation.detection
     if found.label != track.label:
         return 0.0
     limit = MAX_MISFIT if found.score >= SURE_SCORE else MAX_UNSURE_MISFIT
-    gain = limit - track.estimate.misfit(seen, seen.time_s - track.seen_s)
-    gain -= LEFT_MISFIT * track.has_left(seen.time_s)
+    gain = limit - track.kalman.cost(observation, observation.time_s - track.seen_s)
+    gain -= LEFT_MISFIT * track.has_left(observation.time_s)
     flattening = found.box.width / found.box.height / (track.box.width / track.box.height)
     # A fall breaks every prediction, as does rolling over: so overlap is enough, as a last resort.
-    is_down = is_wide(found.box, seen.picture) and track.is_present
+    is_down = is_wide(found.box, observation.picture) and track.is_present
     is_down |= flattening > FLATTENING and found.score >= SURE_SCORE
     overlap = shared_areas(np.array(track.box), np.array(found.box)).item()
     return max(gain, overlap if is_down and overlap > MIN_FALL_OVERLAP else 0.0)
@@ -133,13 +145,18 @@ def _reach(track: OpenTrack, picture: Picture) -> Box:
     return track.box._replace(left=track.box.left - across, right=track.box.right + across)
 
 
-def _sighted(look: Look) -> list[Sighted]:
-    detections = look.detections.result()
-    sure = [detection for detection in detections if detection.score >= SURE_SCORE]
+def _observations(detector_pass: DetectorPass) -> list[Observation]:
+    detections = detector_pass.detections.result()
+    confident = [detection for detection in detections if detection.score >= SURE_SCORE]
     return [
-        Sighted(each, look.time_s, look.picture, not _is_part_of(each, others, COVERED_SHARE))
+        Observation(
+            each,
+            detector_pass.time_s,
+            detector_pass.picture,
+            not _is_part_of(each, others, COVERED_SHARE),
+        )
         for each in detections
-        for others in [[other for other in sure if other is not each]]
+        for others in [[other for other in confident if other is not each]]
     ]
 
 

@@ -9,16 +9,12 @@ from numpy.typing import NDArray
 
 from vedette.core.boxes import Box, shared_areas
 from vedette.perception.people.detector import Label
-from vedette.perception.people.estimate import Sighted
-from vedette.video.images import to_jpeg
 
 # Archives store these rows as they are, so a change here needs a migration.
 PATH = np.dtype([("time_s", "<f8"), ("box", "<f4", 4), ("score", "<f4")])
 # Stored with each recording. Raise it when tracks would differ, and `scan` reads the files again.
 VERSION = "1"
 MAX_CROPS = 6
-MAX_CROP_SIDE = 256
-EDGE = 0.005
 MIN_SHARE_INSIDE = 0.25
 
 TrackPath = NDArray[np.void]
@@ -73,25 +69,3 @@ def without_rests(path: TrackPath) -> TrackPath:
     """The same path, less the rows in the middle of standing still."""
     moves = (np.diff(path["box"], axis=0) != 0).any(axis=1)
     return np.asarray(path[np.r_[True, moves] | np.r_[moves, True]])
-
-
-def crop_quality(seen: Sighted) -> float:
-    """Best is a sure, large and whole figure with nobody in the way."""
-    box = seen.detection.box
-    is_cut = min(box.left, box.top, 1 - box.right, 1 - box.bottom) < EDGE
-    pixels = min(seen.size * seen.picture.shorter_side_pixels, MAX_CROP_SIDE)
-    return float(seen.detection.score * pixels**0.5 * 0.5**is_cut * 0.3 ** (not seen.is_clear))
-
-
-def make_crop(seen: Sighted, serial: int) -> Crop:
-    box, picture = seen.detection.box, seen.picture
-    scale = min(picture.shorter_side_pixels / min(picture.aspect, 1), MAX_CROP_SIDE / seen.size)
-    width, height = (max(4, round(s * scale)) for s in (box.width * picture.aspect, box.height))
-    jpeg = to_jpeg(picture.crop(box, width, height))
-    return Crop(serial, seen.time_s, crop_quality(seen), jpeg)
-
-
-def crop_to_drop(times_s: list[float], qualities: list[float]) -> int:
-    """The worst crop, counting against each how close it is to another: variety matters too."""
-    apart_s = np.abs(np.subtract.outer(times_s, times_s)) + np.diag([np.inf] * len(times_s))
-    return int(np.argmin(np.array(qualities) * (apart_s.min(axis=1).clip(max=10) + 0.1) ** 0.25))

@@ -1,4 +1,4 @@
-"""Follow someone by their pixels between two looks, at a small part of the detector's cost."""
+"""Follow someone between two detector passes by template matching, which costs far less."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,14 +20,13 @@ REACH, STRAYING = 0.35, 8.0
 MAX_DIFFERENCE, NOISE_VARIANCE = 0.9, 60.0
 MAX_HIDDEN_S = 1.2
 SPEED_MEMORY = 0.6
-MAX_DRIFT = 0.3
 
 # Times, and the centre in picture heights at each.
-Trail = dict[float, NDArray[np.float64]]
+Trajectory = dict[float, NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
-class Frame:
+class GreyFrame:
     """A small grey copy of a picture, so that many can wait."""
 
     time_s: float
@@ -38,7 +37,7 @@ class Frame:
         return cls(time_s, picture.grey_copy(FRAME_PIXELS))
 
 
-def follow(box: Box, frames: Sequence[Frame]) -> Trail:
+def track_template(box: Box, frames: Sequence[GreyFrame]) -> Trajectory:
     """Where the box in the first frame is in the others, which may run back in time.
 
     A frame in which it cannot be seen has no entry.
@@ -57,7 +56,7 @@ def follow(box: Box, frames: Sequence[Frame]) -> Trail:
     straying = STRAYING * ((shifts / size) ** 2).sum(axis=-1)
 
     seen_s, speed = frames[0].time_s, np.zeros(2)
-    trail = {seen_s: (place + to_centre) / height}
+    trajectory = {seen_s: (place + to_centre) / height}
     for frame in frames[1:]:
         passed_s = frame.time_s - seen_s
         if not 0 < abs(passed_s) <= MAX_HIDDEN_S:
@@ -72,19 +71,23 @@ def follow(box: Box, frames: Sequence[Frame]) -> Trail:
             and (found > 0).all()
             and all(found < (width, height))
         ):
-            memory = SPEED_MEMORY if len(trail) > 1 else 0
+            memory = SPEED_MEMORY if len(trajectory) > 1 else 0
             speed = memory * speed + (1 - memory) * (found - place) / passed_s
             place, seen_s = found, frame.time_s
-            trail[seen_s] = (place + to_centre) / height
-    return trail
+            trajectory[seen_s] = (place + to_centre) / height
+    return trajectory
 
 
-def bridge(ahead: Trail, behind: Trail, size: float) -> Trail:
-    """The way from where `ahead` starts to where `behind` does, by the trails that get there."""
+def bridge(forward: Trajectory, backward: Trajectory, max_drift: float) -> Trajectory:
+    """Give the centres between two detections, from the trajectories that join them.
+
+    `forward` starts at the earlier one and `backward` at the later one. A trajectory counts if it
+    ends within `max_drift` picture heights of the other's start.
+    """
     ways = []
-    for own, other in ((ahead, behind), (behind, ahead)) if ahead and behind else ():
+    for own, other in ((forward, backward), (backward, forward)) if forward and backward else ():
         from_s, to_s = next(iter(own)), next(iter(other))
-        if to_s in own and np.hypot(*(drift := other[to_s] - own[to_s])) < MAX_DRIFT * size:
+        if to_s in own and np.hypot(*(drift := other[to_s] - own[to_s])) < max_drift:
             between = [time_s for time_s in own if (time_s - from_s) * (to_s - time_s) > 0]
             ways.append({t: own[t] + drift * (t - from_s) / (to_s - from_s) for t in between})
     times_s = sorted({time_s for way in ways for time_s in way})

@@ -9,7 +9,7 @@ import numpy as np
 from vedette.core.boxes import WHOLE_PICTURE, Box, box_around
 from vedette.perception.change import find_patches
 from vedette.perception.people.detector import HEIGHT, Detector, PendingDetections
-from vedette.perception.people.trails import Frame
+from vedette.perception.people.template_matching import GreyFrame
 from vedette.perception.windows import SAMPLES_PER_S, Window
 from vedette.video.picture import Picture
 
@@ -23,23 +23,23 @@ WHOLE_EVERY_S = 4.0
 
 
 @dataclass(frozen=True)
-class Look:
+class DetectorPass:
     time_s: float
     picture: Picture
     detections: PendingDetections
-    frames: Sequence[Frame] = ()  # Those since the look before.
+    frames: Sequence[GreyFrame] = ()  # Those since the look before.
 
 
-class LookPlanner:
+class DetectionScheduler:
     """Takes the active windows of one file in order. What lies before `after_s` is done."""
 
     def __init__(self, detector: Detector, after_s: float = 0.0) -> None:
         self._detector = detector
-        self._looked_s = self._taken_s = after_s or -math.inf
-        self._whole_s = -math.inf
-        self._frames: list[Frame] = []
+        self._last_pass_s = self._last_taken_s = after_s or -math.inf
+        self._last_whole_s = -math.inf
+        self._frames: list[GreyFrame] = []
 
-    def looks(self, window: Window, is_calm: bool) -> Iterator[Look]:
+    def passes(self, window: Window, is_calm: bool) -> Iterator[DetectorPass]:
         """From just before the window's activity to just after it, when all has come to rest."""
         first_s, last_s = window.active[0] - LOOK_EVERY_S, window.active[1] + LOOK_EVERY_S
         every_s = (CALM_LOOK_EVERY_S if is_calm else LOOK_EVERY_S) - 0.6 / SAMPLES_PER_S
@@ -52,29 +52,31 @@ class LookPlanner:
         ]
         comes_to_rest = window.is_last or last_s < window.end_s
         for picture in fresh:
-            time_s, due_s = picture.time_s, self._looked_s + every_s
+            time_s, due_s = picture.time_s, self._last_pass_s + every_s
             is_rest = comes_to_rest and picture is fresh[-1]
-            if time_s <= (self._looked_s if is_rest else self._taken_s):
+            if time_s <= (self._last_pass_s if is_rest else self._last_taken_s):
                 continue
-            self._taken_s = max(time_s, self._taken_s)
+            self._last_taken_s = max(time_s, self._last_taken_s)
             # What comes and goes between two looks needs one of its own.
             is_passing = any(
-                self._looked_s < first <= last - MIN_STIR_S
+                self._last_pass_s < first <= last - MIN_STIR_S
                 and (first + last) / 2 <= time_s <= last < min(due_s, window.end_s)
-                for first, last in window.stirs
+                for first, last in window.motion_spans
             )
             if time_s >= due_s or is_passing or is_rest:
-                yield self._look(picture, window)
+                yield self._start_pass(picture, window)
             else:
-                self._frames.append(Frame.of(picture, time_s))
+                self._frames.append(GreyFrame.of(picture, time_s))
 
-    def _look(self, picture: Picture, window: Window) -> Look:
-        view = _view(window) if picture.time_s < self._whole_s + WHOLE_EVERY_S else WHOLE_PICTURE
+    def _start_pass(self, picture: Picture, window: Window) -> DetectorPass:
+        view = (
+            _view(window) if picture.time_s < self._last_whole_s + WHOLE_EVERY_S else WHOLE_PICTURE
+        )
         if view == WHOLE_PICTURE:
-            self._whole_s = picture.time_s
+            self._last_whole_s = picture.time_s
         frames = [frame for frame in self._frames if frame.time_s < picture.time_s]
-        self._frames, self._looked_s = [], picture.time_s
-        return Look(picture.time_s, picture, self._detector.submit(picture, view), frames)
+        self._frames, self._last_pass_s = [], picture.time_s
+        return DetectorPass(picture.time_s, picture, self._detector.submit(picture, view), frames)
 
 
 def _view(window: Window) -> Box:
