@@ -11,7 +11,8 @@ from media import active_spans, scene, write_video
 from vedette.perception.motion import Flow, Motion
 from vedette.perception.pace import Mover, PacedEncoder, find_movers
 from vedette.perception.reading import Job, Watermark, read_windows
-from vedette.perception.regions import MAX_REGIONS, find_regions
+from vedette.perception.regions import find_regions
+from vedette.perception.settings import DEFAULT_SETTINGS as SETTINGS
 from vedette.video import decoder
 
 
@@ -96,12 +97,12 @@ def test_only_steady_travel_shares_a_vector_and_only_within_a_block(tmp_path):
 
     video = write_video(tmp_path / "a.mp4", scene(15, [(0, 15)]))
     windows = [w for w in read_windows([Job(video)]) if not isinstance(w, Watermark)]
-    region = find_movers(windows[0])[0].region
+    region = find_movers(windows[0], SETTINGS.pace, SETTINGS.regions, SETTINGS.change)[0].region
 
     def encoded(motion_at):
-        encoder, ends_s = PacedEncoder(Counter()), {}
+        encoder, ends_s = PacedEncoder(Counter(), SETTINGS.pace), {}
         for window in windows:
-            mover = Mover(region, Flow(motion_at(window.end_s), 0.35, 1))
+            mover = Mover(region, Flow(motion_at(window.end_s), 0.35, 1), SETTINGS.pace)
             for _, vector in encoder.vectors(window, [mover]):
                 ends_s.setdefault(vector, window.end_s)
         return list(ends_s.values())
@@ -123,7 +124,7 @@ def test_regions_are_a_few_squares_inside_the_picture_and_on_the_motion(drawn):
     for top, left, height, width in drawn:
         energy[top : top + height, left : left + width] = 20
     regions = find_regions(energy, 1080)
-    assert 1 <= len(regions) <= MAX_REGIONS
+    assert 1 <= len(regions) <= SETTINGS.regions.max_regions
     for region in regions:
         assert min(region.box) >= 0 and max(region.box) <= 1
         assert region.energy.shape[0] == region.energy.shape[1] and region.energy.any()

@@ -17,6 +17,7 @@ from vedette.perception.people.template_matching import GreyFrame
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import MAX_CROPS, PATH, boxes_at, without_rests
 from vedette.perception.reading import Job, read_windows
+from vedette.perception.settings import DEFAULT_SETTINGS as SETTINGS
 from vedette.perception.windows import Window
 from vedette.tasks.tracking import mot
 from vedette.tasks.tracking.metrics import score_tracking
@@ -49,7 +50,7 @@ def drawn(time_s, *figures):
 
 
 def tracks_of(passes, until_s=0):
-    tracker = Tracker()
+    tracker = Tracker(SETTINGS.tracker, SETTINGS.schedule, SETTINGS.change)
     for each in passes:
         tracker.update(each)
     tracker.idle_until(until_s)
@@ -123,7 +124,8 @@ class Blind:
 
 
 def pass_times(video, is_calm):
-    scheduler, windows = DetectionScheduler(Blind()), read_windows([Job(video)])
+    scheduler = DetectionScheduler(Blind(), SETTINGS.schedule, SETTINGS.change)
+    windows = read_windows([Job(video)])
     passes = [scheduler.passes(each, is_calm) for each in windows if isinstance(each, Window)]
     return [each.picture.time_s for some in passes for each in some]
 

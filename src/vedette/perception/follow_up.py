@@ -14,9 +14,15 @@ from vedette.perception.regions import Region
 from vedette.perception.verification import MomentClip
 from vedette.video.picture import Picture, cut_box
 
-FOLLOW_UP_S = 10.0
 # A place is often due exactly at a watermark, and rounding must not put it off to the next.
 ROUNDING_S = 1e-6
+
+
+@dataclass(frozen=True)
+class FollowUpSettings:
+    """When a place is seen again."""
+
+    after_s: float = 10.0  # From the end of the moment that asked for it.
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,8 @@ class Place:
 class FollowUps:
     """Keeps the places of one timeline until they are due. Times are in timeline seconds."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: FollowUpSettings) -> None:
+        self._settings = settings
         self._places: list[Place] = []
 
     def add(self, place: Place) -> None:
@@ -40,7 +47,7 @@ class FollowUps:
 
     def due(self, time_s: float) -> Iterator[Place]:
         """Give up the places that are due, each joined with all those that it overlaps."""
-        latest_s = time_s - FOLLOW_UP_S + ROUNDING_S
+        latest_s = time_s - self._settings.after_s + ROUNDING_S
         while self._places and (first := self._places[0]).time_s <= latest_s:
             there = [each for each in self._places if each.box.overlaps(first.box)]
             self._places = [each for each in self._places if not each.box.overlaps(first.box)]

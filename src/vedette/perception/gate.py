@@ -2,26 +2,42 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from statistics import median
 
-from vedette.perception.change import change_between, find_patches
+from vedette.perception.change import DEFAULT_CHANGE, ChangeSettings, change_between, find_patches
 from vedette.perception.clocks import Clocks
 from vedette.video.decoder import THREADS
 from vedette.video.picture import Picture
 from vedette.video.recording import MAX_CHUNK_S, Chunk
 
-# A chunk is decoded if its largest packet, or their mean, is this many times the idle norm.
-PEAK_BURST, MEAN_BURST = 1.35, 1.4
-BURST_SLACK_BYTES = 100
-REFINING_PACKETS = 4  # A keyframe and the next few, which sharpen it, vary too much to count.
 # In idle time, this many keyframes are decoded at once, to use every core.
 MAX_AHEAD = 3 * THREADS
 
 
-def pictures_match(clocks: Clocks, before: Picture, after: Picture, apart_s: float) -> bool:
-    """Whether only a clock has changed. Clocks are learnt from this."""
-    changed = [patch.box for patch in find_patches(change_between(before, after))]
+@dataclass(frozen=True)
+class GateSettings:
+    """When a chunk is decoded for the sizes of its packets, though its keyframes match."""
+
+    # It is decoded if its largest packet, or their mean, is this many times the idle norm.
+    peak_burst: float = 1.35
+    mean_burst: float = 1.4
+    burst_slack_bytes: int = 100
+    # A keyframe and the next few packets, which sharpen it, vary too much to count.
+    refining_packets: int = 4
+    norm_chunks: int = 9  # The idle norm is the median of this many.
+
+
+def pictures_match(
+    clocks: Clocks,
+    before: Picture,
+    after: Picture,
+    apart_s: float,
+    change: ChangeSettings = DEFAULT_CHANGE,
+) -> bool:
+    """Say whether nothing but a clock differs between two pictures, and teach `clocks` by them."""
+    changed = [patch.box for patch in find_patches(change_between(before, after, change), change)]
     clocks.observe(changed, apart_s)
     return all(clocks.explain(box) for box in changed)
 
@@ -29,16 +45,19 @@ def pictures_match(clocks: Clocks, before: Picture, after: Picture, apart_s: flo
 class ActivityGate:
     """Passes over a chunk if the keyframes on both sides match and its packets look idle."""
 
-    def __init__(self, clocks: Clocks, enabled: bool = True) -> None:
+    def __init__(
+        self, clocks: Clocks, settings: GateSettings, change: ChangeSettings, enabled: bool = True
+    ) -> None:
+        self._settings, self._change = settings, change
         self._clocks = clocks
         self._enabled = enabled
-        self._idle_sizes: deque[tuple[float, float]] = deque(maxlen=9)
+        self._idle_sizes: deque[tuple[float, float]] = deque(maxlen=settings.norm_chunks)
         self._reference: Picture | None = None
         self._keyframes: dict[Chunk, Picture | None] = {}
         self._idle_chunks = 0
 
     def pictures(self, chunk: Chunk, ahead: Sequence[Chunk], moving: bool) -> Iterator[Picture]:
-        """Every picture of the chunk, or only its keyframe if it is idle.
+        """Give every picture of the chunk, or only its keyframe if it is idle.
 
         `ahead` are the next chunks on the timeline, and `moving` says whether something was
         moving as this one began.
@@ -86,14 +105,15 @@ class ActivityGate:
         )
 
     def _match(self, before: Picture, after: Picture, chunk: Chunk) -> bool:
-        return pictures_match(self._clocks, before, after, chunk.end_s - chunk.start_s)
+        return pictures_match(
+            self._clocks, before, after, chunk.end_s - chunk.start_s, self._change
+        )
 
     def _has_burst(self, chunk: Chunk) -> bool:
         """Something that comes and goes between two keyframes still costs the encoder bytes."""
+        settings, refining = self._settings, self._settings.refining_packets
         sizes = [packet.size for packet in chunk.packets]
-        sizes = (
-            sizes[REFINING_PACKETS:] if len(sizes) > 2 * REFINING_PACKETS else sizes[1:] or sizes
-        )
+        sizes = sizes[refining:] if len(sizes) > 2 * refining else sizes[1:] or sizes
         peak, mean = max(sizes), sum(sizes) / len(sizes)
         earlier = list(self._idle_sizes)
         self._idle_sizes.append((peak, mean))
@@ -101,6 +121,6 @@ class ActivityGate:
             return True
         usual_peak, usual_mean = (median(column) for column in zip(*earlier, strict=True))
         return bool(
-            peak > PEAK_BURST * usual_peak + BURST_SLACK_BYTES
-            or mean > MEAN_BURST * usual_mean + BURST_SLACK_BYTES
+            peak > settings.peak_burst * usual_peak + settings.burst_slack_bytes
+            or mean > settings.mean_burst * usual_mean + settings.burst_slack_bytes
         )

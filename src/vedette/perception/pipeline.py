@@ -12,14 +12,15 @@ from typing import Any
 from vedette.core.errors import VedetteError
 from vedette.core.spans import Span
 from vedette.perception.encoder import ClipEncoder
-from vedette.perception.follow_up import FOLLOW_UP_S, Place, start_follow_up
+from vedette.perception.follow_up import Place, start_follow_up
 from vedette.perception.moments import Moments, PendingMoment, start_moment
-from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
+from vedette.perception.pace import Mover, PacedEncoder, find_movers
 from vedette.perception.people.detector import Detector
 from vedette.perception.people.schedule import DetectionScheduler, DetectorPass
 from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
+from vedette.perception.settings import DEFAULT_SETTINGS, PerceptionSettings
 from vedette.perception.timeline import Timeline
 from vedette.perception.verification import MomentClip, Proposer, Verification, Verifier
 from vedette.perception.windows import WINDOW_S, Window
@@ -33,14 +34,20 @@ Read = Callable[[Iterable[Job]], Iterator[Window | Watermark]]
 
 @dataclass(frozen=True)
 class Perceivers:
-    """The networks to run. `tracker` follows everyone; `proposer` picks moments to verify."""
+    """The networks to run, and the settings to run them by.
+
+    `encoder` makes moments, `tracker` is the detector that tracks are made from, and `proposer`
+    picks the moments that go to `verifiers`. What is left out is not done.
+    """
 
     encoder: ClipEncoder | None = None
     tracker: Detector | None = None
     proposer: Proposer | None = None
     verifiers: Sequence[Verifier] = ()
+    settings: PerceptionSettings = DEFAULT_SETTINGS
 
     def load(self, wait: bool = False) -> None:
+        """Start loading the networks. With `wait`, load the verifiers' too, and warm all up."""
         networks = [each.load() for each in (self.encoder, self.tracker) if each]
         # Many scans make no proposal, so a verifier's networks otherwise load with the first.
         if wait:
@@ -50,7 +57,7 @@ class Perceivers:
 
 @dataclass(frozen=True)
 class Result:
-    """What was found in `mark.job` since the result before."""
+    """What was found in `mark.job` since the result before. Times are in file seconds."""
 
     mark: Watermark
     moments: Moments
@@ -102,19 +109,26 @@ Started = Iterator[tuple[Watermark, _Work]]
 def analyse(
     jobs: Iterable[Job], perceivers: Perceivers, gate: bool = True
 ) -> Generator[Result, None, None]:
-    """Results in order, one for every second or two of footage. A job's last one is final."""
-    return _analyse(iter(jobs), partial(read_windows, gate=gate), perceivers, MAX_WAITING)
+    """Analyse files in order, giving a result for every second or two of footage.
+
+    A job's last result has a final mark. Tracks and follow-ups carry on across contiguous files.
+    """
+    read = partial(read_windows, gate=gate, settings=perceivers.settings)
+    return _analyse(iter(jobs), read, perceivers, MAX_WAITING)
 
 
 def analyse_live(jobs: Iterable[Job], read: Read, perceivers: Perceivers) -> Iterator[Result]:
-    """Each result comes before anything more is read, so cameras take turns with the networks."""
+    """Analyse the windows that `read` gives, which it cuts by settings of its own.
+
+    Each result comes before anything more is read, so cameras take turns with the networks.
+    """
     return _analyse(iter(jobs), read, perceivers, 0)
 
 
 def analyse_clips(
     paths: Sequence[Path], perceivers: Perceivers, gate: bool = True
 ) -> Iterator[tuple[Moments, float]]:
-    """Each file's moments and length. It is its own camera, so its name gives nothing away."""
+    """Give each file's moments and length. Files never join, so names give nothing away."""
     parts: list[Moments] = []
     for result in analyse([Job(path) for path in paths], perceivers, gate):
         if result.mark.refusal:
@@ -138,6 +152,7 @@ def _analyse(
 
 def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Started:
     begun: deque[Job] = deque()
+    follow_up_s = perceivers.settings.follow_up.after_s
 
     def remaining() -> Iterator[Job]:
         yield from list(begun)
@@ -154,7 +169,7 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
                     analysis = analysis or _FileAnalysis(perceivers, begun[0].done_until_s)
                     analysis.start(item, work)
                     continue
-                is_wanted = perceivers.proposer and item.until_s < active_s + 2 * FOLLOW_UP_S
+                is_wanted = perceivers.proposer and item.until_s < active_s + 2 * follow_up_s
                 if item.is_final:
                     begun.popleft()
                     analysis, active_s = None, active_s - item.until_s
@@ -172,23 +187,33 @@ class _FileAnalysis:
     """Starts the networks on the active windows of one file. Those by `after_s` are done."""
 
     def __init__(self, perceivers: Perceivers, after_s: float) -> None:
-        self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder)
-        self._scheduler = perceivers.tracker and DetectionScheduler(perceivers.tracker, after_s)
-        self._perceivers, self._picker, self._after_s = perceivers, ScenePicker(), after_s
+        settings, detector = perceivers.settings, perceivers.tracker
+        self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder, settings.pace)
+        self._scheduler = detector and DetectionScheduler(
+            detector, settings.schedule, settings.change, after_s
+        )
+        self._picker = ScenePicker(settings.scenes)
+        self._perceivers, self._after_s = perceivers, after_s
+
+    def _movers(self, window: Window) -> list[Mover]:
+        settings = self._perceivers.settings
+        return find_movers(window, settings.pace, settings.regions, settings.change)
 
     def start(self, window: Window, work: _Work) -> None:
         if window.end_s <= self._after_s:
-            if self._encoder and in_one_block(window.end_s, math.floor(self._after_s) + 1):
-                list(self._encoder.vectors(window, find_movers(window)))
+            next_end_s = math.floor(self._after_s) + 1
+            if self._encoder and self._encoder.in_one_block(window.end_s, next_end_s):
+                list(self._encoder.vectors(window, self._movers(window)))
             return
         work.active.append(window.active)
-        movers, pictures = find_movers(window), window.pictures
+        movers, pictures = self._movers(window), window.pictures
         if self._scheduler:
-            work.passes += self._scheduler.passes(window, are_easy_to_follow(movers))
+            is_calm = all(mover.is_easy_to_follow for mover in movers)
+            work.passes += self._scheduler.passes(window, is_calm)
         if not self._encoder:
             return
         work.scenes += self._picker.scenes(window)
-        for (region, flow), vector in self._encoder.vectors(window, movers):
+        for (region, flow, _), vector in self._encoder.vectors(window, movers):
             moment = start_moment(pictures, (window.start_s, window.end_s), region, flow, vector)
             clip = MomentClip(pictures, region.box, window.energy)
             work.moments.append(_Moment(moment, clip, self._perceivers))
@@ -196,7 +221,11 @@ class _FileAnalysis:
 
 def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
     """Track what the detector saw, and start the verifiers on the proposals."""
-    timeline, encoder, proposer = Timeline(), perceivers.encoder, perceivers.proposer
+    timeline, encoder, proposer = (
+        Timeline(perceivers.settings),
+        perceivers.encoder,
+        perceivers.proposer,
+    )
     for mark, work in started:
         # The next window may still reach back before the mark.
         tracks = timeline.track(work.passes, mark.until_s - (0 if mark.is_final else WINDOW_S))
@@ -213,7 +242,7 @@ def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
             replace(work, passes=[], tracks=tracks, is_encoding=False),
         )
         if not mark.runs_on:
-            timeline = Timeline()
+            timeline = Timeline(perceivers.settings)
         elif mark.is_final:
             timeline.end_file(mark.until_s)
 

@@ -12,6 +12,7 @@ from vedette.core.spans import Gap
 from vedette.core.zones import Polygon
 from vedette.perception.clocks import Clocks
 from vedette.perception.gate import MAX_AHEAD, ActivityGate
+from vedette.perception.settings import DEFAULT_SETTINGS, PerceptionSettings
 from vedette.perception.windows import Window, WindowCutter
 from vedette.video.picture import Picture
 from vedette.video.recording import Chunk, Recording
@@ -37,7 +38,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Watermark:
-    """Every window of `job` that ends by `until_s` has been given."""
+    """Says that every window of `job` that ends by `until_s`, in file seconds, has been given."""
 
     job: Job
     until_s: float
@@ -51,7 +52,7 @@ class Watermark:
 
 
 def is_contiguous(start: datetime | None, duration_s: float, next_start: datetime | None) -> bool:
-    """Whether one file of a camera runs on into the next. Both starts are recorded ones."""
+    """Say whether one file of a camera runs on into the next. Both starts are recorded ones."""
     if start is None or next_start is None:
         return False
     step_s = next_start.timestamp() - start.timestamp()
@@ -65,15 +66,21 @@ class _Piece:
     continues: bool  # Whether it follows straight on from the piece before.
 
 
-def read_windows(jobs: Iterable[Job], gate: bool = True) -> Iterator[Window | Watermark]:
-    """The active windows of each job in turn, with marks of progress between them."""
+def read_windows(
+    jobs: Iterable[Job], gate: bool = True, settings: PerceptionSettings = DEFAULT_SETTINGS
+) -> Iterator[Window | Watermark]:
+    """Give the active windows of each job in turn, with watermarks between them.
+
+    Without `gate`, every picture is decoded, even in idle time.
+    """
     for piece, ahead in _with_chunks_ahead(_pieces(jobs)):
         if not isinstance(piece, _Piece):
             yield piece
             continue
         if not piece.continues:
-            clocks = Clocks()
-            activity, cutter = ActivityGate(clocks, gate), WindowCutter(clocks)
+            clocks = Clocks(settings.clocks)
+            activity = ActivityGate(clocks, settings.gate, settings.change, gate)
+            cutter = WindowCutter(clocks, settings.windows, settings.change)
         chunk, recording = piece.chunk, piece.chunk.recording
         pictures = activity.pictures(chunk, ahead, cutter.moving)
         if chunk.is_last:

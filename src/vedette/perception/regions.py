@@ -6,23 +6,35 @@ import cv2
 import numpy as np
 
 from vedette.core.boxes import Box
-from vedette.perception.change import Change, Patch, find_patches
+from vedette.perception.change import DEFAULT_CHANGE, Change, ChangeSettings, Patch, find_patches
 
-MAX_REGIONS = 3
-ENERGY_SHARE = 0.7
-# Sides, in parts of the picture's shorter side. A small square is doubled, up to CONTEXT_SIDE,
-# because a fall is only a fall beside the floor.
+# The sides that are tried for a square, in parts of the picture's shorter side.
 SIDES = np.geomspace(0.12, 1.0, 20)
-CONTEXT_SIDE = 0.4
-MARGIN = 1.1
-MIN_SIDE_PIXELS = 96  # Anything smaller is a blur once it is enlarged for the encoder.
-# What a square leaves of its group gets a square of its own only if it is this much of the group.
-MIN_LEFTOVER_SHARE = 0.2
-MIN_LATER_PIXELS = 40
+
+
+@dataclass(frozen=True)
+class RegionSettings:
+    """How squares are put around a window's motion."""
+
+    max_regions: int = 3
+    energy_share: float = 0.7  # A square is the smallest that holds this much of its group,
+    margin: float = 1.1  # and is then made this many times as wide.
+    # A small square is doubled, up to this part of the picture's shorter side, because a fall is
+    # only a fall beside the floor.
+    context_side: float = 0.4
+    min_side_pixels: int = 96  # Anything smaller is a blur once it is enlarged for the encoder.
+    # What a square leaves of its group gets one of its own only if it is this much of the group.
+    min_leftover_share: float = 0.2
+    min_later_pixels: int = 40  # Every group but the strongest needs this many changed pixels.
+
+
+DEFAULT_REGIONS = RegionSettings()
 
 
 @dataclass(frozen=True)
 class Region:
+    """A part of the picture to encode, and how much each of its pixels changed."""
+
     box: Box
     energy: Change  # The window's energy inside the box.
 
@@ -36,20 +48,28 @@ class Region:
         return Box(left, top, right, bottom)
 
 
-def find_regions(window_energy: Change, shorter_side_pixels: int) -> list[Region]:
-    """Squares around separate groups of motion, strongest first, in a picture of the given size."""
+def find_regions(
+    window_energy: Change,
+    shorter_side_pixels: int,
+    settings: RegionSettings = DEFAULT_REGIONS,
+    change: ChangeSettings = DEFAULT_CHANGE,
+) -> list[Region]:
+    """Put squares around the separate groups of motion in a change map, strongest first.
+
+    `shorter_side_pixels` is that of the full picture, of which the map is a small copy.
+    """
     height, width = window_energy.shape
     remaining = window_energy.copy()
     regions: list[Region] = []
-    while len(regions) < MAX_REGIONS and (patches := find_patches(remaining)):
+    while len(regions) < settings.max_regions and (patches := find_patches(remaining, change)):
         group = _strongest_group(remaining, patches)
-        if regions and np.count_nonzero(group) < MIN_LATER_PIXELS:
+        if regions and np.count_nonzero(group) < settings.min_later_pixels:
             break
-        left, top, side = _square_around(group, MIN_SIDE_PIXELS / shorter_side_pixels)
+        left, top, side = _square_around(group, shorter_side_pixels, settings)
         area = np.s_[top : top + side, left : left + side]
         box = Box(left / width, top / height, (left + side) / width, (top + side) / height)
         regions.append(Region(box, window_energy[area]))
-        if group[area].sum() > (1 - MIN_LEFTOVER_SHARE) * group.sum():
+        if group[area].sum() > (1 - settings.min_leftover_share) * group.sum():
             remaining[group > 0] = 0
         remaining[area] = 0
     return regions
@@ -68,7 +88,9 @@ def _strongest_group(energy: Change, patches: list[Patch]) -> Change:
     return group
 
 
-def _square_around(energy: Change, min_side: float) -> tuple[int, int, int]:
+def _square_around(
+    energy: Change, shorter_side_pixels: int, settings: RegionSettings
+) -> tuple[int, int, int]:
     """The smallest square with most of the energy, plus its surroundings: left, top and side."""
     height, width = energy.shape
     shorter = min(height, width)
@@ -76,13 +98,14 @@ def _square_around(energy: Change, min_side: float) -> tuple[int, int, int]:
     for side in np.maximum(1, np.round(SIDES * shorter)).astype(int).tolist():
         rows = table[side:] - table[:-side]
         sums = rows[:, side:] - rows[:, :-side]
-        if sums.max() >= ENERGY_SHARE * table[-1, -1]:
+        if sums.max() >= settings.energy_share * table[-1, -1]:
             break
     # Of the squares that are about as good, the middle one centres the motion.
     corners = np.argwhere(sums >= 0.98 * sums.max())
     top, left = corners[np.abs(corners - corners.mean(0)).sum(1).argmin()].tolist()
-    with_context = max(MARGIN * side, min(2 * side, CONTEXT_SIDE * shorter), min_side * shorter)
-    grown = min(round(with_context), shorter)
+    with_context = max(settings.margin * side, min(2 * side, settings.context_side * shorter))
+    sharp = settings.min_side_pixels / shorter_side_pixels * shorter
+    grown = min(round(max(with_context, sharp)), shorter)
     left = min(max(left - (grown - side) // 2, 0), width - grown)
     top = min(max(top - (grown - side) // 2, 0), height - grown)
     return left, top, grown

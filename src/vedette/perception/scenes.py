@@ -8,24 +8,33 @@ from vedette.perception.appearance import SIDE
 from vedette.perception.windows import Window
 from vedette.video.images import to_jpeg
 
-SCENE_EVERY_S = 120.0
+
+@dataclass(frozen=True)
+class SceneSettings:
+    """How often the whole picture is kept."""
+
+    every_s: float = 120.0
 
 
 @dataclass(frozen=True)
 class Scene:
+    """The whole picture at the end of a window, with that window's times."""
+
     start_s: float
     end_s: float
     jpeg: bytes
 
 
 class ScenePicker:
-    """Takes the active windows of one file in order."""
+    """Picks the scenes to keep. It takes the active windows of one file in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: SceneSettings) -> None:
+        self._settings = settings
         self._last_s = -math.inf
 
     def scenes(self, window: Window) -> list[Scene]:
-        if window.end_s - self._last_s < SCENE_EVERY_S:
+        """Give the window's scene if one is due, and otherwise nothing."""
+        if window.end_s - self._last_s < self._settings.every_s:
             return []
         self._last_s, picture = window.end_s, window.pictures[-1]
         width = round(SIDE * min(max(picture.aspect, 0.25), 4))

@@ -8,8 +8,8 @@ from vedette.perception.encoder import DIMENSIONS
 from vedette.perception.moments import Moments
 from vedette.perception.motion import Motion, motion_evidence
 
-# A step is the mean embedding of its moments, their strongest motion of each sort, and a 1 that marks
-# it active. An idle step is all zeros.
+# A step is the mean embedding of its moments, their strongest motion of each sort, and a 1 that
+# marks it active. An idle step is all zeros.
 MOTION_COLUMNS = {name: DIMENSIONS + n for n, name in enumerate(Motion._fields)}
 ACTIVE_COLUMN = DIMENSIONS + len(MOTION_COLUMNS)
 STEP_FEATURES = ACTIVE_COLUMN + 1

@@ -11,14 +11,15 @@ from vedette.perception.follow_up import FollowUps, Place
 from vedette.perception.people.schedule import DetectorPass
 from vedette.perception.people.tracker import Tracker
 from vedette.perception.people.tracks import TrackUpdate
+from vedette.perception.settings import PerceptionSettings
 
 
 class Timeline:
     """The state that outlasts a file. All times that go in or come out are in file seconds."""
 
-    def __init__(self) -> None:
-        self._tracker = Tracker()
-        self._follow_ups = FollowUps()
+    def __init__(self, settings: PerceptionSettings) -> None:
+        self._tracker = Tracker(settings.tracker, settings.schedule, settings.change)
+        self._follow_ups = FollowUps(settings.follow_up)
         self._file_start_s = 0.0
 
     def end_file(self, duration_s: float) -> None:
@@ -26,7 +27,7 @@ class Timeline:
         self._file_start_s += duration_s
 
     def track(self, passes: Iterable[DetectorPass], until_s: float) -> list[TrackUpdate]:
-        """Track through `passes`, which are all up to `until_s`, and give what the tracks gained."""
+        """Track through all the passes up to `until_s`, and give what the tracks gained."""
         for each in passes:
             frames = [replace(f, time_s=self._to_timeline(f.time_s)) for f in each.frames]
             self._tracker.update(

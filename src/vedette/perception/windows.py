@@ -9,8 +9,15 @@ from itertools import pairwise
 import numpy as np
 
 from vedette.core.spans import Span
-from vedette.perception.change import Change, change_between, find_patches, measure_change
-from vedette.perception.clocks import Clocks, could_be_text
+from vedette.perception.change import (
+    DEFAULT_CHANGE,
+    Change,
+    ChangeSettings,
+    change_between,
+    find_patches,
+    measure_change,
+)
+from vedette.perception.clocks import Clocks
 from vedette.video.picture import Picture
 
 SAMPLES_PER_S = 8
@@ -19,10 +26,20 @@ WINDOW_SAMPLES = WINDOW_S * SAMPLES_PER_S
 HOP_SAMPLES = SAMPLES_PER_S
 # A window waits this long, in case the file ends and its last window takes its place.
 WAIT_SAMPLES = 3
-MIN_STEP_PIXELS = 3
-# A light that comes on, or a cut, changes this much more than the steps around it. It is activity,
-# but must not outweigh what really moves.
-JUMP_RATIO, JUMP_WEIGHT = 3.0, 0.02
+
+
+@dataclass(frozen=True)
+class WindowSettings:
+    """What counts as motion within a window."""
+
+    min_step_pixels: int = 3  # A patch moves between two samples if this many pixels change.
+    # A light that comes on, or a cut, changes this much more than the steps around it. It is
+    # activity, but must not outweigh what really moves.
+    jump_ratio: float = 3.0
+    jump_weight: float = 0.02
+
+
+DEFAULT_WINDOWS = WindowSettings()
 
 
 @dataclass(frozen=True)
@@ -40,9 +57,9 @@ class Window:
 
     @property
     def active(self) -> Span:
-        return min(first for first, _ in self.motion_spans), max(
-            last for _, last in self.motion_spans
-        )
+        """The time from its first motion to its last."""
+        firsts_s, lasts_s = zip(*self.motion_spans, strict=True)
+        return min(firsts_s), max(lasts_s)
 
 
 @dataclass(frozen=True)
@@ -51,25 +68,26 @@ class _Sample:
     change: Change | None  # Since the sample before; None if it is the same picture.
 
 
-def _shows(change: Change) -> bool:
-    return int(np.count_nonzero(change)) >= MIN_STEP_PIXELS
-
-
-def _find_jumps(steps: dict[int, Change]) -> list[int]:
+def _find_jumps(steps: dict[int, Change], ratio: float) -> list[int]:
     totals = [float(step.sum()) for step in steps.values()]
     return [
         n
         for at, n in enumerate(steps)
         if totals[at]
-        > JUMP_RATIO * max(totals[max(at - 3, 0) : at] + totals[at + 1 : at + 4] or [np.inf])
+        > ratio * max(totals[max(at - 3, 0) : at] + totals[at + 1 : at + 4] or [np.inf])
     ]
 
 
 class WindowCutter:
-    """Takes the pictures of one timeline in order. A picture stands until the next one comes."""
+    """Cuts the pictures of one timeline into windows. A picture stands until the next one comes."""
 
-    def __init__(self, clocks: Clocks) -> None:
-        self._clocks = clocks
+    def __init__(
+        self,
+        clocks: Clocks,
+        settings: WindowSettings = DEFAULT_WINDOWS,
+        change: ChangeSettings = DEFAULT_CHANGE,
+    ) -> None:
+        self._clocks, self._settings, self._change = clocks, settings, change
         self._samples: deque[_Sample] = deque(maxlen=WINDOW_SAMPLES + WAIT_SAMPLES)
         self.current: Picture | None = None
         self._slot = 0  # The next sample, counted from the start of the file.
@@ -84,10 +102,11 @@ class WindowCutter:
     def moving(self) -> bool:
         """Whether anything but a clock changed in the last few samples."""
         changes = (s.change for s in list(self._samples)[-WAIT_SAMPLES:] if s.change is not None)
-        patches = (patch for change in changes for patch in find_patches(change))
+        patches = (patch for change in changes for patch in find_patches(change, self._change))
         return not all(self._clocks.explain(patch.box) for patch in patches)
 
     def add(self, picture: Picture) -> Iterator[Window]:
+        """Take the next picture, and give the active windows that it completes."""
         if self.current is None:
             self._slot = max(0, math.floor(picture.time_s * SAMPLES_PER_S))
         yield from self._sample_until(picture.time_s)
@@ -111,7 +130,7 @@ class WindowCutter:
                 self._slot = end_slot - 1
             previous = self._samples[-1].picture if self._samples else self.current
             is_new = previous is not self.current
-            change = change_between(previous, self.current) if is_new else None
+            change = change_between(previous, self.current, self._change) if is_new else None
             if previous.grey.shape != self.current.grey.shape:
                 # Boxes cannot span a change of the picture's shape.
                 samples = list(self._samples)[-WINDOW_SAMPLES:]
@@ -134,16 +153,21 @@ class WindowCutter:
         changed, jumps = next(iter(steps.values())), []
         if len(steps) > 1:
             # Comparing the two ends finds what moves too slowly to show from sample to sample.
-            overall = measure_change(samples[0].picture.grey, samples[-1].picture.grey)
-            jumps = _find_jumps(steps)
-            changed = np.sum([s * JUMP_WEIGHT if n in jumps else s for n, s in steps.items()], 0)
-            changed = np.maximum(changed, overall * JUMP_WEIGHT if jumps else overall)
+            overall = measure_change(
+                samples[0].picture.grey, samples[-1].picture.grey, self._change
+            )
+            jumps = _find_jumps(steps, self._settings.jump_ratio)
+            weight = self._settings.jump_weight
+            changed = np.sum([s * weight if n in jumps else s for n, s in steps.items()], 0)
+            changed = np.maximum(changed, overall * weight if jumps else overall)
         energy = np.zeros(changed.shape, np.float32)
         start_s = (end_slot - len(samples)) / SAMPLES_PER_S
-        motion_spans = []
-        for patch in find_patches(changed):
-            moved = [n for n, change in steps.items() if _shows(change[patch.area])]
-            if could_be_text(patch.box):
+        motion_spans, least = [], self._settings.min_step_pixels
+        for patch in find_patches(changed, self._change):
+            moved = [
+                n for n, change in steps.items() if np.count_nonzero(change[patch.area]) >= least
+            ]
+            if self._clocks.settings.could_be_text(patch.box):
                 # A clock jumps once a second; a distant person moves from picture to picture.
                 if not any(a in moved and b in moved and b - a < 6 for a, b in pairwise(steps)):
                     continue

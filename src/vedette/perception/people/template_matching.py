@@ -12,17 +12,27 @@ from vedette.core.boxes import Box
 from vedette.video.picture import Picture, Pixels, resize
 
 FRAME_PIXELS = 480 * 270
-# The template leaves out the sides of a box, which are background, and the legs, which swing.
-BODY_WIDTH, BODY_HEIGHT, TEMPLATE_SIDE = 0.8, 0.6, 20
-# Lengths are in units of the box's longer side, and times in seconds.
-REACH, STRAYING = 0.35, 8.0
-# What a match may differ by, as a share of the template's own variance.
-MAX_DIFFERENCE, NOISE_VARIANCE = 0.9, 60.0
-MAX_HIDDEN_S = 1.2
-SPEED_MEMORY = 0.6
 
 # Times, and the centre in picture heights at each.
 Trajectory = dict[float, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class TemplateSettings:
+    """How a box is followed from frame to frame. Lengths are in units of its longer side."""
+
+    # The template is this share of the box. It leaves out the sides, which are background, and
+    # the legs, which swing.
+    body_width: float = 0.8
+    body_height: float = 0.6
+    side_pixels: int = 20  # A larger template is shrunk to this.
+    search_radius: float = 0.35  # Around the predicted place.
+    distance_cost: float = 8.0  # For the square of a match's distance from that place.
+    # What a match may differ by, as a share of the template's own variance plus that of noise.
+    max_difference: float = 0.9
+    noise_variance: float = 60.0
+    max_hidden_s: float = 1.2  # After this long without a match, the box is lost.
+    speed_memory: float = 0.6  # The weight of the speed so far against the latest step's.
 
 
 @dataclass(frozen=True)
@@ -34,32 +44,33 @@ class GreyFrame:
 
     @classmethod
     def of(cls, picture: Picture, time_s: float) -> Self:
+        """Copy a picture, and give the copy this time."""
         return cls(time_s, picture.grey_copy(FRAME_PIXELS))
 
 
-def track_template(box: Box, frames: Sequence[GreyFrame]) -> Trajectory:
-    """Where the box in the first frame is in the others, which may run back in time.
+def track_template(box: Box, frames: Sequence[GreyFrame], settings: TemplateSettings) -> Trajectory:
+    """Find where the box in the first frame is in the others, which may run back in time.
 
     A frame in which it cannot be seen has no entry.
     """
     height, width = frames[0].pixels.shape
     sides = np.array([box.width * width, box.height * height])
-    size, body = sides.max(), sides * (BODY_WIDTH, BODY_HEIGHT)
-    scale = min(1.0, TEMPLATE_SIDE / max(body.max(), 1))
+    size, body = sides.max(), sides * (settings.body_width, settings.body_height)
+    scale = min(1.0, settings.side_pixels / max(body.max(), 1))
     place = np.array([(box.left + box.right) / 2 * width, box.top * height + body[1] / 2])
     to_centre = np.array([0, (sides[1] - body[1]) / 2])
     shape = np.maximum(np.round(body * scale), 2)
     template = _cut(frames[0].pixels, place, shape, scale)
-    spread = (template.var() + NOISE_VARIANCE) * template.size
-    reach = int(np.ceil(REACH * size * scale))
+    spread = (template.var() + settings.noise_variance) * template.size
+    reach = int(np.ceil(settings.search_radius * size * scale))
     shifts = np.mgrid[-reach : reach + 1, -reach : reach + 1].T / scale
-    straying = STRAYING * ((shifts / size) ** 2).sum(axis=-1)
+    straying = settings.distance_cost * ((shifts / size) ** 2).sum(axis=-1)
 
     seen_s, speed = frames[0].time_s, np.zeros(2)
     trajectory = {seen_s: (place + to_centre) / height}
     for frame in frames[1:]:
         passed_s = frame.time_s - seen_s
-        if not 0 < abs(passed_s) <= MAX_HIDDEN_S:
+        if not 0 < abs(passed_s) <= settings.max_hidden_s:
             break
         expected = place + speed * passed_s
         area = _cut(frame.pixels, expected, shape + 2 * reach, scale)
@@ -67,11 +78,11 @@ def track_template(box: Box, frames: Sequence[GreyFrame]) -> Trajectory:
         best = np.unravel_index((differences + straying).argmin(), straying.shape)
         found = expected + shifts[best]
         if (
-            differences[best] < MAX_DIFFERENCE
+            differences[best] < settings.max_difference
             and (found > 0).all()
             and all(found < (width, height))
         ):
-            memory = SPEED_MEMORY if len(trajectory) > 1 else 0
+            memory = settings.speed_memory if len(trajectory) > 1 else 0
             speed = memory * speed + (1 - memory) * (found - place) / passed_s
             place, seen_s = found, frame.time_s
             trajectory[seen_s] = (place + to_centre) / height
