@@ -1,1 +1,1 @@
-"""Pictures to moments: activity, regions and their embeddings."""
+"""Turn video into moments and tracks. Start at `pipeline.analyse`; `settings` tunes it."""

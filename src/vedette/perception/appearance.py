@@ -1,4 +1,4 @@
-"""A still picture, or words in any of many languages, to SigLIP 2 vectors that can be compared."""
+"""Embed still pictures, and words in many languages, as SigLIP 2 vectors that can be compared."""
 
 import hashlib
 from concurrent.futures import Future
@@ -26,18 +26,22 @@ SIDE, TOKENS, DIMENSIONS = 224, 64, 768
 
 
 def still_input(pixels: Pixels) -> Pixels:
+    """Stretch RGB pixels to the network's input, of shape (SIDE, SIDE, 3)."""
     return np.asarray(cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC))
 
 
 def start_loading() -> None:
+    """Start loading the picture network, so that the first still need not wait for it."""
     _picture_network(best_precision())
 
 
 def submit_still(pixels: Pixels) -> Future[Vectors]:
+    """Start embedding RGB pixels of any size, as a vector of shape (768,)."""
     return _picture_network(best_precision()).submit(still_input(pixels))
 
 
 def embed_words(text: str) -> Vectors:
+    """Embed a text as a vector of shape (768,), to be compared with a still's."""
     network, tokenizer = _words_network()
     with safe_open(SIGLIP.folder() / "model.safetensors", "np") as file:
         vocabulary = file.get_slice("text_model.embeddings.token_embedding.weight")

@@ -1,4 +1,4 @@
-"""A region of a window to an X-CLIP vector, which can be compared with a sentence's."""
+"""Embed a region of a window as an X-CLIP vector, which can be compared with a sentence's."""
 
 import hashlib
 from collections.abc import Sequence
@@ -33,7 +33,11 @@ Vectors = NDArray[np.float32]
 
 
 def clip_inputs(pictures: Sequence[Picture], region: Region) -> tuple[Pixels, NDArray[np.int64]]:
-    """The network's inputs for a region: the patches that move most, and their places."""
+    """Give the network's inputs for a region: the patches that move most, and their places.
+
+    The patches have the shape (FRAMES, KEPT_PATCHES, PATCH_SIDE**2 * 3). Their places are indices
+    into the grid, row by row.
+    """
     energy = cv2.resize(region.energy, (GRID, GRID), interpolation=cv2.INTER_AREA)
     # Among still patches, those beside the motion come first.
     energy = energy + 0.2 * cv2.blur(energy, (3, 3))
@@ -53,9 +57,11 @@ class ClipEncoder:
         self.precision = precision or best_precision()
 
     def submit(self, pictures: Sequence[Picture], region: Region) -> Future[Vectors]:
+        """Start embedding a region of the pictures, as a unit vector of shape (512,)."""
         return self.load().submit(*clip_inputs(pictures, region))
 
     def load(self) -> Network:
+        """Give the network, which all encoders of this precision share."""
         return _load(self.precision)
 
 

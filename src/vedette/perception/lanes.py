@@ -17,7 +17,10 @@ RESULTS_AHEAD = 64
 
 
 def units_of(jobs: Iterable[Job]) -> list[list[Job]]:
-    """Files that may run into each other stay together, so results do not depend on the split."""
+    """Group jobs into units that can be analysed independently.
+
+    Files that may run into each other stay together, so results do not depend on the split.
+    """
     units = []
     for (_, is_timed), group in groupby(jobs, lambda job: (job.camera, bool(job.start))):
         same = list(group)
@@ -26,13 +29,14 @@ def units_of(jobs: Iterable[Job]) -> list[list[Job]]:
 
 
 def lane_count() -> int:
+    """Give the number of units that this machine analyses at once."""
     return min(max(cores() // CORES_A_LANE, 1), MAX_LANES)
 
 
 def analyse_in_lanes(
     jobs: Iterable[Job], perceivers: Perceivers, gate: bool
 ) -> Generator[Result, None, None]:
-    """Each job's results come in order, mixed with other jobs'."""
+    """Do as `analyse` does, on several threads. A job's results stay in order among others'."""
     if (lanes := lane_count()) == 1:
         yield from analyse(jobs, perceivers, gate)
         return

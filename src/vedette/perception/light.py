@@ -12,7 +12,10 @@ MID_GREY, MIN_GAMMA = 0.35, 0.45
 
 
 def brighten(pixels: Pixels) -> Pixels:
-    """One curve for all the frames given, so that it adds no flicker. The last axis is RGB."""
+    """Stretch the levels of dark RGB pixels, of shape (..., 3), and return others as they are.
+
+    One curve serves all the frames given, so that it adds no flicker.
+    """
     sample = pixels.reshape(-1, 3)[:: max(1, pixels.size // 9000) | 1]
     # A few lamps do not make a scene bright.
     black, middle, most, white = np.percentile(sample, [1, 50, 90, 97]).tolist()

@@ -1,4 +1,4 @@
-"""How a region moves, from optical flow. The clip encoder mostly sees how it looks."""
+"""Measure how a region moves, by optical flow. The clip encoder mostly sees its appearance."""
 
 from collections.abc import Container, Sequence
 from itertools import pairwise
@@ -16,7 +16,7 @@ MIN_SPEED, NOISE_SPEED = 0.05, 0.02
 
 
 class Motion(NamedTuple):
-    """Speeds are in sides of the region a second, so they do not depend on distance."""
+    """A region's motion. Speeds are in its sides a second, so they do not depend on distance."""
 
     speed: float = 0.0  # Of the fastest twentieth of the region.
     downward: float = 0.0  # Its highest downward speed that lasts a third of a second.
@@ -24,19 +24,22 @@ class Motion(NamedTuple):
 
 
 class Flow(NamedTuple):
+    """A region's motion, with two cues that are not a number if it has too few pictures."""
+
     motion: Motion = Motion()
     ragged: float = np.nan  # How unlike each other neighbouring pixels move, for their speed.
     slowing: float = np.nan  # Its speed in the first half over that in the second.
 
 
 def motion_evidence(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Any of a motion's figures on a log scale, with 0 for what is neither calm nor violent."""
+    """Put any of a motion's figures on a log scale, with 0 for neither calm nor violent."""
     return np.log((values + np.float32(0.02)) / np.float32(0.3))
 
 
 def measure_motion(
     pictures: Sequence[Picture], box: Box, after_jumps: Container[Picture] = ()
 ) -> Flow:
+    """Summarise the optical flow inside a box, leaving out the steps into `after_jumps`."""
     distinct = list(dict.fromkeys(pictures))
     crops = [picture.grey_crop(box, FLOW_SIDE, FLOW_SIDE) for picture in distinct]
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)

@@ -21,14 +21,17 @@ SPARE_S = 0.26  # A shorter remainder joins the second before it.
 
 
 def steps_of(moments: Moments) -> NDArray[np.intp]:
-    """(moments, 2): the first and the last second that each moment belongs to."""
+    """Give the first and the last second that each moment belongs to, of shape (moments, 2)."""
     last = np.maximum(np.ceil(moments.facts["end_s"] - SPARE_S) - 1, 0)
     first = np.clip(np.round(moments.facts["start_s"]), np.maximum(last - 1, 0), last)
     return np.stack([first, last], axis=1).astype(np.intp)
 
 
 def pool_steps(moments: Moments, steps: NDArray[np.intp], count: int) -> NDArray[np.float32]:
-    """(count, STEP_FEATURES), where `steps` says which rows each moment goes into."""
+    """Pool moments into an array of shape (count, STEP_FEATURES).
+
+    `steps`, of shape (moments, 2), says which two rows each moment goes into.
+    """
     from scipy.sparse import csr_array  # It takes longer than a query does.
 
     members = steps.ravel(), np.arange(len(moments)).repeat(2)
@@ -47,5 +50,5 @@ def pool_steps(moments: Moments, steps: NDArray[np.intp], count: int) -> NDArray
 
 
 def pool_past_steps(moments: Moments, ends: NDArray[np.intp], count: int) -> NDArray[np.float32]:
-    """With nothing from the future: a moment counts in the row that it `ends` in, and the next."""
+    """Pool with nothing from the future: a moment counts in the row it `ends` in, and the next."""
     return pool_steps(moments, np.stack([ends, ends + 1], axis=1), count + 1)[:count]

@@ -1,4 +1,4 @@
-"""Sentences to X-CLIP vectors."""
+"""Embed sentences as X-CLIP vectors, which can be compared with a moment's."""
 
 import hashlib
 import json
@@ -20,13 +20,14 @@ MAX_TOKENS = 77
 
 
 def embed_sentences(sentences: Sequence[str]) -> Vectors:
-    """Unit vectors of shape (len(sentences), 512)."""
+    """Embed sentences as unit vectors of shape (len(sentences), 512), cached on disk."""
     return kept_vectors(NETWORK, embed_sentence, sentences)
 
 
 def kept_vectors(
     network: str, embed: Callable[[str], Vectors], sentences: Sequence[str]
 ) -> Vectors:
+    """Give one row a sentence from the disk cache under `network`'s name, or else by `embed`."""
     # Loading the network takes longer than answering most questions, so the vectors are kept.
     digest = hashlib.sha256(json.dumps([network, *sentences]).encode()).hexdigest()
     kept = cache_folder() / "sentences" / f"{digest[:32]}.npy"
@@ -40,7 +41,7 @@ def kept_vectors(
 
 
 def embed_sentence(sentence: str) -> Vectors:
-    """Keeps nothing, as what users search for is private."""
+    """Embed one sentence, of shape (512,), and cache nothing: what users search for is private."""
     tokenizer, network = _load()
     return network.run(np.array(tokenizer.encode(sentence).ids))
 

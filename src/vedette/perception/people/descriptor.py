@@ -1,4 +1,4 @@
-"""A crop of a person to a vector that can be compared with another's."""
+"""Embed a crop of a person as a vector that can be compared with another's."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -16,9 +16,10 @@ STRIPES_RESNET = "resnet18.a1_in1k"
 
 @dataclass(frozen=True)
 class Descriptor:
-    """`name` is stored with every vector. `build` gives the PyTorch module.
+    """Embeds RGB crops of people, giving one row for each.
 
-    `changes_clothes` says that it was trained on people in several outfits.
+    `name` is stored with every vector, and `build` gives the PyTorch module. `changes_clothes` says
+    that it was trained on people in several outfits.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Descriptor:
 
 
 def fit_crop(crop: Pixels, height: int) -> Pixels:
+    """Resize an RGB crop to the shape (height, height // 2, 3)."""
     return resize(crop, height // 2, height)
 
 

@@ -22,6 +22,8 @@ TrackPath = NDArray[np.void]
 
 @dataclass(frozen=True)
 class Crop:
+    """A picture of a track's object. `serial` numbers the crops of one track from 1."""
+
     serial: int
     time_s: float
     quality: float
@@ -42,7 +44,7 @@ class TrackUpdate:
 
 
 def join_updates(updates: Iterable[TrackUpdate]) -> list[TrackUpdate]:
-    """One update for each track."""
+    """Join updates, which must be in order and of one file, into one for each track."""
     by_track = defaultdict(list)
     for update in updates:
         by_track[update.key].append(update)
@@ -53,19 +55,19 @@ def join_updates(updates: Iterable[TrackUpdate]) -> list[TrackUpdate]:
 
 
 def boxes_at(path: TrackPath, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Between two rows of a path, the box moves evenly."""
+    """Give the path's boxes at these times, of shape (times, 4), by linear interpolation."""
     return np.stack([np.interp(times_s, path["time_s"], side) for side in path["box"].T], axis=1)
 
 
 def passes_through(
     path: TrackPath, box: Box, start_s: float, end_s: float, share: float = MIN_SHARE_INSIDE
 ) -> bool:
-    """Whether over `share` of the track's box is inside `box` at some time in the stretch."""
+    """Say whether over `share` of the track's box is inside `box` at some time in the stretch."""
     boxes = boxes_at(path, np.linspace(start_s, end_s, 5))
     return bool((shared_areas(boxes, np.array(box), of_first=True) > share).any())
 
 
 def without_rests(path: TrackPath) -> TrackPath:
-    """The same path, less the rows in the middle of standing still."""
+    """Give the same path, less the rows in the middle of standing still."""
     moves = (np.diff(path["box"], axis=0) != 0).any(axis=1)
     return np.asarray(path[np.r_[True, moves] | np.r_[moves, True]])
