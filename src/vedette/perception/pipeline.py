@@ -12,15 +12,16 @@ from typing import Any
 from vedette.core.errors import VedetteError
 from vedette.core.spans import Span
 from vedette.perception.encoder import ClipEncoder
-from vedette.perception.follow_up import FOLLOW_UP_S, FollowUps, Place
+from vedette.perception.follow_up import Place, start_follow_up
 from vedette.perception.moments import Moments, PendingMoment, start_moment
-from vedette.perception.pace import PacedEncoder, are_easy_to_follow, find_movers, in_one_block
+from vedette.perception.pace import Mover, PacedEncoder, find_movers
 from vedette.perception.people.detector import Detector
-from vedette.perception.people.looks import Look, LookPlanner
-from vedette.perception.people.tracker import Tracker
+from vedette.perception.people.schedule import DetectionScheduler, DetectorPass
 from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
+from vedette.perception.settings import DEFAULT_SETTINGS, PerceptionSettings
+from vedette.perception.timeline import Timeline
 from vedette.perception.verification import MomentClip, Proposer, Verification, Verifier
 from vedette.perception.windows import WINDOW_S, Window
 
@@ -33,14 +34,20 @@ Read = Callable[[Iterable[Job]], Iterator[Window | Watermark]]
 
 @dataclass(frozen=True)
 class Perceivers:
-    """The networks to run. `tracker` follows everyone; `proposer` picks moments to verify."""
+    """The networks to run, and the settings to run them by.
+
+    `encoder` makes moments, `tracker` is the detector that tracks are made from, and `proposer`
+    picks the moments that go to `verifiers`. What is left out is not done.
+    """
 
     encoder: ClipEncoder | None = None
     tracker: Detector | None = None
     proposer: Proposer | None = None
     verifiers: Sequence[Verifier] = ()
+    settings: PerceptionSettings = DEFAULT_SETTINGS
 
     def load(self, wait: bool = False) -> None:
+        """Start loading the networks. With `wait`, load the verifiers' too, and warm all up."""
         networks = [each.load() for each in (self.encoder, self.tracker) if each]
         # Many scans make no proposal, so a verifier's networks otherwise load with the first.
         if wait:
@@ -50,7 +57,7 @@ class Perceivers:
 
 @dataclass(frozen=True)
 class Result:
-    """What was found in `mark.job` since the result before."""
+    """What was found in `mark.job` since the result before. Times are in file seconds."""
 
     mark: Watermark
     moments: Moments
@@ -67,12 +74,12 @@ class _Moment:
         self.pending, self.verification = pending, Verification(perceivers.verifiers, clip)
         self._place = Place(float(pending.facts["end_s"][0]), clip.box, clip.energy)
 
-    def verify(self, proposer: Proposer, follow_ups: FollowUps) -> None:
+    def verify(self, proposer: Proposer, timeline: Timeline) -> None:
         """Wait for the moment's own vector, and start the rest."""
         (proposal,) = proposer.propose(self.pending.result())
         self.verification.start(proposal)
         if proposal.needs_follow_up:
-            follow_ups.add(self._place)
+            timeline.add_follow_up(self._place)
 
     def result(self) -> Moments:
         return self.verification.result(self.pending.result())
@@ -83,7 +90,7 @@ class _Work:
     """What has been started for one result."""
 
     moments: list[_Moment] = field(default_factory=list)
-    looks: list[Look] = field(default_factory=list)
+    passes: list[DetectorPass] = field(default_factory=list)
     scenes: list[Scene] = field(default_factory=list)
     active: list[Span] = field(default_factory=list)
     tracks: list[TrackUpdate] = field(default_factory=list)
@@ -93,7 +100,7 @@ class _Work:
         own = [moment.pending.vector for moment in self.moments]
         # Once verifying has begun, a moment's own vector is there and takes no room.
         started = [future for moment in self.moments for future in moment.verification.futures()]
-        return own * self.is_encoding + started + [look.detections.rows for look in self.looks]
+        return own * self.is_encoding + started + [each.detections.rows for each in self.passes]
 
 
 Started = Iterator[tuple[Watermark, _Work]]
@@ -102,19 +109,26 @@ Started = Iterator[tuple[Watermark, _Work]]
 def analyse(
     jobs: Iterable[Job], perceivers: Perceivers, gate: bool = True
 ) -> Generator[Result, None, None]:
-    """Results in order, one for every second or two of footage. A job's last one is final."""
-    return _analyse(iter(jobs), partial(read_windows, gate=gate), perceivers, MAX_WAITING)
+    """Analyse files in order, giving a result for every second or two of footage.
+
+    A job's last result has a final mark. Tracks and follow-ups carry on across contiguous files.
+    """
+    read = partial(read_windows, gate=gate, settings=perceivers.settings)
+    return _analyse(iter(jobs), read, perceivers, MAX_WAITING)
 
 
 def analyse_live(jobs: Iterable[Job], read: Read, perceivers: Perceivers) -> Iterator[Result]:
-    """Each result comes before anything more is read, so cameras take turns with the networks."""
+    """Analyse the windows that `read` gives, which it cuts by settings of its own.
+
+    Each result comes before anything more is read, so cameras take turns with the networks.
+    """
     return _analyse(iter(jobs), read, perceivers, 0)
 
 
 def analyse_clips(
     paths: Sequence[Path], perceivers: Perceivers, gate: bool = True
 ) -> Iterator[tuple[Moments, float]]:
-    """Each file's moments and length. It is its own camera, so its name gives nothing away."""
+    """Give each file's moments and length. Files never join, so names give nothing away."""
     parts: list[Moments] = []
     for result in analyse([Job(path) for path in paths], perceivers, gate):
         if result.mark.refusal:
@@ -138,6 +152,7 @@ def _analyse(
 
 def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Started:
     begun: deque[Job] = deque()
+    follow_up_s = perceivers.settings.follow_up.after_s
 
     def remaining() -> Iterator[Job]:
         yield from list(begun)
@@ -146,18 +161,18 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
             yield job
 
     while True:
-        work, starter, active_s = _Work(), None, -math.inf
+        work, analysis, active_s = _Work(), None, -math.inf
         try:
             for item in read(remaining()):
                 if isinstance(item, Window):
                     active_s = item.end_s
-                    starter = starter or _Starter(perceivers, begun[0].done_until_s)
-                    starter.start(item, work)
+                    analysis = analysis or _FileAnalysis(perceivers, begun[0].done_until_s)
+                    analysis.start(item, work)
                     continue
-                is_wanted = perceivers.proposer and item.until_s < active_s + 2 * FOLLOW_UP_S
+                is_wanted = perceivers.proposer and item.until_s < active_s + 2 * follow_up_s
                 if item.is_final:
                     begun.popleft()
-                    starter, active_s = None, active_s - item.until_s
+                    analysis, active_s = None, active_s - item.until_s
                 yield item if is_wanted else replace(item, picture=None), work
                 work = _Work()
             return
@@ -168,27 +183,37 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
             yield Watermark(begun.popleft(), 0.0, is_final=True, refusal=cause), _Work()
 
 
-class _Starter:
+class _FileAnalysis:
     """Starts the networks on the active windows of one file. Those by `after_s` are done."""
 
     def __init__(self, perceivers: Perceivers, after_s: float) -> None:
-        self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder)
-        self._planner = perceivers.tracker and LookPlanner(perceivers.tracker, after_s)
-        self._perceivers, self._picker, self._after_s = perceivers, ScenePicker(), after_s
+        settings, detector = perceivers.settings, perceivers.tracker
+        self._encoder = perceivers.encoder and PacedEncoder(perceivers.encoder, settings.pace)
+        self._scheduler = detector and DetectionScheduler(
+            detector, settings.schedule, settings.change, after_s
+        )
+        self._picker = ScenePicker(settings.scenes)
+        self._perceivers, self._after_s = perceivers, after_s
+
+    def _movers(self, window: Window) -> list[Mover]:
+        settings = self._perceivers.settings
+        return find_movers(window, settings.pace, settings.regions, settings.change)
 
     def start(self, window: Window, work: _Work) -> None:
         if window.end_s <= self._after_s:
-            if self._encoder and in_one_block(window.end_s, math.floor(self._after_s) + 1):
-                list(self._encoder.vectors(window, find_movers(window)))
+            next_end_s = math.floor(self._after_s) + 1
+            if self._encoder and self._encoder.in_one_block(window.end_s, next_end_s):
+                list(self._encoder.vectors(window, self._movers(window)))
             return
         work.active.append(window.active)
-        movers, pictures = find_movers(window), window.pictures
-        if self._planner:
-            work.looks += self._planner.looks(window, are_easy_to_follow(movers))
+        movers, pictures = self._movers(window), window.pictures
+        if self._scheduler:
+            is_calm = all(mover.is_easy_to_follow for mover in movers)
+            work.passes += self._scheduler.passes(window, is_calm)
         if not self._encoder:
             return
         work.scenes += self._picker.scenes(window)
-        for (region, flow), vector in self._encoder.vectors(window, movers):
+        for (region, flow, _), vector in self._encoder.vectors(window, movers):
             moment = start_moment(pictures, (window.start_s, window.end_s), region, flow, vector)
             clip = MomentClip(pictures, region.box, window.energy)
             work.moments.append(_Moment(moment, clip, self._perceivers))
@@ -196,27 +221,30 @@ class _Starter:
 
 def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
     """Track what the detector saw, and start the verifiers on the proposals."""
-    tracker, proposer = Tracker(), perceivers.proposer
-    follow_ups = perceivers.encoder and FollowUps(perceivers.encoder)
+    timeline, encoder, proposer = (
+        Timeline(perceivers.settings),
+        perceivers.encoder,
+        perceivers.proposer,
+    )
     for mark, work in started:
-        for look in work.looks:
-            tracker.see(look)
         # The next window may still reach back before the mark.
-        tracker.idle_until(mark.until_s - (0 if mark.is_final else WINDOW_S))
-        if proposer and follow_ups:
+        tracks = timeline.track(work.passes, mark.until_s - (0 if mark.is_final else WINDOW_S))
+        if encoder and proposer:
             for moment in work.moments:
-                moment.verify(proposer, follow_ups)
-            for pending, clip in follow_ups.due(mark.picture, mark.until_s) if mark.picture else ():
-                work.moments.append(_Moment(pending, clip, perceivers))
-                work.moments[-1].verify(proposer, follow_ups)
-        done = replace(work, looks=[], tracks=tracker.take_updates(), is_encoding=False)
-        yield replace(mark, picture=None), done
+                moment.verify(proposer, timeline)
+            if mark.picture:
+                for place in timeline.due_follow_ups(mark.until_s):
+                    pending, clip = start_follow_up(encoder, place, mark.picture, mark.until_s)
+                    work.moments.append(_Moment(pending, clip, perceivers))
+                    work.moments[-1].verify(proposer, timeline)
+        yield (
+            replace(mark, picture=None),
+            replace(work, passes=[], tracks=tracks, is_encoding=False),
+        )
         if not mark.runs_on:
-            tracker = Tracker()
+            timeline = Timeline(perceivers.settings)
         elif mark.is_final:
-            tracker.next_file(mark.until_s)
-        if follow_ups and (mark.is_final or not mark.runs_on):
-            follow_ups.next_file(mark.until_s if mark.runs_on else None)
+            timeline.end_file(mark.until_s)
 
 
 def _when_ready(started: Started, most: int) -> Started:
@@ -224,7 +252,7 @@ def _when_ready(started: Started, most: int) -> Started:
     load = 0
 
     def load_of(mark: Watermark, work: _Work) -> int:
-        pictures = [mark.picture, *(look.picture for look in work.looks)]
+        pictures = [mark.picture, *(each.picture for each in work.passes)]
         pixels = sum(math.prod(picture.stored_size) for picture in pictures if picture)
         return max(len(work.futures()), math.ceil(pixels / PIXELS_A_PIECE))
 
@@ -235,7 +263,8 @@ def _when_ready(started: Started, most: int) -> Started:
             while waiting and (load > most or all(f.done() for f in waiting[0][1].futures())):
                 load -= load_of(*waiting[0])
                 yield waiting.popleft()
-        yield from waiting
+        while waiting:  # What has been passed on must not be cancelled below.
+            yield waiting.popleft()
     finally:  # Otherwise Ctrl-C would wait for the whole queue.
         for future in (future for _, work in waiting for future in work.futures()):
             future.cancel()
