@@ -9,13 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.archive.recordings import Camera, StoredRecording
-from vedette.archive.store import Archive, open_archive
-from vedette.ingest.registry import reading_key
+from vedette.archive import Archive, open_archive
+from vedette.archive.cameras import Camera
+from vedette.archive.recordings import StoredRecording
+from vedette.ingest.stages import Reading
 from vedette.perception.moments import Moments
 from vedette.perception.people.descriptor import OUTFIT
 from vedette.perception.people.tracks import Crop, TrackUpdate
-from vedette.retrieval.stills import as_bytes
+from vedette.retrieval.stills import VERSION, as_bytes
+from vedette.video.files import Content
 
 START = datetime(2024, 3, 1)
 CAMERAS, BURSTS, BURST_MOMENTS, BURST_STILLS, NOISY_COPIES = 10, 10, 50, 6, 40
@@ -28,15 +30,18 @@ def make(small: Path, large: Path, moments: int, search: bool = False, tracks: i
     with open_archive(small) as store:
         samples = Samples(store, search, tracks * BURST_MOMENTS // moments)
     bursts = [(360.0 * n, 360.0 * n + BURST_MOMENTS + 1) for n in range(BURSTS)]
-    done = {"state": "done", "scanned_s": 3600.0, "active": bursts, "detector": "any"}
+    done = {"state": "done", "scanned_s": 3600.0, "active": bursts}
     with open_archive(large, create=True) as store:
+        store.stills.expect(VERSION)
         for number, hour in np.ndindex(CAMERAS, hours):
-            camera, start = Camera(f"camera {number}", "UTC"), START + timedelta(hours=hour)
+            name, start = f"camera {number}", START + timedelta(hours=hour)
+            camera = store.cameras.called(name) or store.cameras.save(Camera(name, "UTC"))
             path = large / f"{number}-{hour}.mp4"
-            file = StoredRecording(path, camera.name, 1, 1, "", start, "name", reading_key(camera))
+            file = Reading(detector="any").begin(
+                StoredRecording(path, camera, Content(), 1, start, "name")
+            )
             with store.transaction():
-                store.save_camera(camera)
-                record = store.save_recording(replace(file, **done))
+                record = store.recordings.save(replace(file, **done))
                 for start_s, _ in bursts:
                     samples.add_burst(store, record.id, start_s)
         with store.transaction():

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from repeated_archive import make
 
 import vedette
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
 
 MOMENTS, CLIPS_OF_EACH, LISTED = 1_000_000, 12, 60
 
@@ -39,7 +39,7 @@ def rescoring_row(clips: Path, scratch: Path) -> str:
     vedette.incidents(archive=large, limit=LISTED)
     rescored = time.perf_counter()
     with open_archive(large) as store:
-        assert store.candidates.find(model=model.name), "the model found nothing"
+        assert store.incidents.find(model=model.name), "the model found nothing"
     return (
         "| rescoring a million moments with a new model | the first ranking "
         f"| {ranked - started:.1f} s | **{rescored - ranked:.1f} s** | | | 10 s |"

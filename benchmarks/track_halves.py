@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import vedette
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
 from vedette.core.boxes import Box, shared_areas
 from vedette.perception.people.detector import Detection
-from vedette.perception.people.estimate import Sighted
+from vedette.perception.people.kalman import Observation
 from vedette.perception.people.open_track import OpenTrack
-from vedette.perception.people.tracker import COVERED_SHARE
+from vedette.perception.people.tracker import TrackerSettings
 from vedette.tasks.tracking import mot
 from vedette.tasks.tracking.metrics import matched_rows
 from vedette.video.frames import frame_times_and_size
@@ -38,17 +38,18 @@ def follow_again(video: Path, halves: list[np.ndarray]) -> list[OpenTrack]:
     for n, half in enumerate(halves):
         for time_s, box, score in half:
             at_time[time_s].append((n, Detection("person", float(score), Box(*box.tolist()))))
-    tracks = {}
+    tracks, settings = {}, TrackerSettings()
     with Recording(video) as recording:
         for picture in recording.pictures():
             boxes = np.array([found.box for _, found in at_time[picture.time_s]])
             for n, found in at_time[picture.time_s]:
-                covering = shared_areas(np.array(found.box), boxes, of_first=True) > COVERED_SHARE
-                seen = Sighted(found, picture, is_clear=covering.sum() == 1)
+                shared = shared_areas(np.array(found.box), boxes, of_first=True)
+                is_unoccluded = (shared > settings.occluded_share).sum() == 1
+                seen = Observation(found, picture.time_s, picture, is_unoccluded)
                 if n in tracks:
-                    tracks[n].follow(seen)
+                    tracks[n].update(seen)
                 else:
-                    tracks[n] = OpenTrack(seen)
+                    tracks[n] = OpenTrack(seen, 0.0, 0.0, settings.track, settings.kalman)
     return list(tracks.values())
 
 
@@ -56,9 +57,9 @@ def main() -> None:
     with mot.open_sequence(Path(sys.argv[1])) as sequence, TemporaryDirectory() as archive:
         vedette.scan(sequence.video, archive=archive)
         with open_archive(archive) as store:
-            (record,) = store.recordings()
+            (record,) = store.recordings.all()
             whole = [path.rows for path in store.tracks.paths(record.id) if path.label == "person"]
-            store.tracks.clear(record.id)
+            store.recordings.clear_results(record.id)
             for track in follow_again(record.path, [h for rows in whole for h in halves_of(rows)]):
                 if update := track.take_update():
                     store.tracks.save(record.id, update, None)

@@ -1,13 +1,17 @@
+import io
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from functools import partial
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+
+RELEASE = "49a32fd"
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -104,3 +108,45 @@ def site(site_master, archive):
     """The footage's folder. The test's archive is a copy of the scanned one."""
     shutil.copytree(site_master / "archive", archive)
     return site_master / "footage"
+
+
+@pytest.fixture(scope="session")
+def fall(data, tmp_path_factory):
+    """9 s from a camera, with a fall after 5.4 s. A little noise keeps the picture alive."""
+    from media import CAMERA, ffmpeg
+
+    path = tmp_path_factory.mktemp("fall") / "fall.mp4"
+    steps = "scale=640:360,fps=10,tpad=start_mode=clone:start_duration=2,noise=c0s=6:c0f=t"
+    ffmpeg("-i", data / "falls/fall/gmdcsa_s2_14.mp4", "-vf", steps, "-t", 9, *CAMERA, path)
+    return path
+
+
+@pytest.fixture
+def any_motion(archive):
+    """Makes every stretch of activity an alert of the kind `fire`, for drawn footage."""
+    archive.mkdir(exist_ok=True)
+    (archive / "kinds.toml").write_text("[fire]\nthreshold = 1e-9")
+
+
+@pytest.fixture
+def as_plain_user():
+    """Runs the command so that permissions hold, even for root."""
+    from media import VEDETTE
+
+    limits = ["--bounding-set", "-dac_override,-fowner", "--inh-caps", "-all"]
+    prefix = [] if os.geteuid() else [program("setpriv"), *limits]
+    run = partial(subprocess.run, capture_output=True, text=True, timeout=500)
+    return lambda *arguments: run([*prefix, VEDETTE, *arguments])
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The release's src folder."""
+    command = [program("git"), "archive", RELEASE, "src"]
+    if (
+        packed := subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
+    ).returncode:
+        absent(f"a clone with the commit {RELEASE}")
+    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
+        archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
+    return folder / "src"

@@ -15,6 +15,7 @@ from vedette.perception.reading import Job, Watermark, read_windows
 
 VEDETTE = Path(sys.executable).with_name("vedette")
 WIDTH, HEIGHT, FPS = 320, 180, 10
+CAMERA = ["-r", 10, "-preset", "ultrafast", "-g", 10, "-bf", 0, "-pix_fmt", "yuv420p"]
 
 
 def scene(

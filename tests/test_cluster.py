@@ -6,7 +6,7 @@ from pathlib import Path
 
 from conftest import program
 
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
 from vedette.ingest.cluster import units_of
 from vedette.perception.moments import Moments
 from vedette.perception.reading import Job
@@ -24,7 +24,7 @@ def test_only_files_that_may_run_on_stay_together():
 def contents(archive):
     found = {}
     with open_archive(archive) as store:
-        for record in store.recordings("north") + store.recordings("shop"):
+        for record in store.recordings.all("north") + store.recordings.all("shop"):
             moments = Moments.join([block for _, block in store.moments.blocks(record.id)])
             paths = sorted(path.rows.tobytes() for path in store.tracks.paths(record.id))
             arrays = [each.tobytes() for each in vars(moments).values()]

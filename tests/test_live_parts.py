@@ -1,6 +1,4 @@
-import sqlite3
 import time
-from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -14,9 +12,10 @@ from media import scene, write_video
 from servers import Receiver, until
 
 import vedette
+from vedette.archive import open_archive
 from vedette.archive.annotations import Annotation
-from vedette.archive.recordings import LIVE, Camera, StoredRecording
-from vedette.archive.store import DATABASE, open_archive
+from vedette.archive.cameras import Camera
+from vedette.archive.recordings import StoredRecording
 from vedette.core.boxes import WHOLE_PICTURE
 from vedette.core.schedule import parse_schedule
 from vedette.core.zones import Zone, are_watched
@@ -24,14 +23,15 @@ from vedette.evidence.retention import apply_retention
 from vedette.live import reader
 from vedette.live.address import parse_address
 from vedette.live.dispatch import Dispatcher
-from vedette.live.messages import make_alert
-from vedette.live.recordings import Ledger
-from vedette.live.settings import Retention
+from vedette.live.messages import notice
+from vedette.live.recordings import LiveRecordings
 from vedette.live.vitals import Vitals
 from vedette.live.webhook import Webhook
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Result
 from vedette.perception.reading import Job, Watermark
+from vedette.perception.settings import DEFAULT_SETTINGS
+from vedette.video.files import Content
 from vedette.video.growing import can_follow, is_closed_mp4
 from vedette.video.recording import Recording
 
@@ -141,7 +141,7 @@ def test_frozen_and_covered(tmp_path, options, frozen, covered):
 
 def test_a_reader_that_is_far_behind_skips_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "time", clock := SimpleNamespace(monotonic=lambda: 0.0))
-    slow = reader.Reader(lambda _: False, keeps_pictures=False)
+    slow = reader.Reader(lambda _: False, False, DEFAULT_SETTINGS)
     items = slow([Job(write_video(tmp_path / "a.mp4", scene(40)))])
     next(items)
     clock.monotonic = lambda: reader.SHED_AT_S + 1
@@ -157,7 +157,7 @@ def test_an_alert_is_sent_even_if_it_cannot_be_stored(tmp_path):
     dispatcher = Dispatcher(tmp_path / "no archive", [Webhook(address)], None)
     (courier,) = dispatcher.couriers
     courier.start()
-    dispatcher.raise_alert(make_alert(HALL, "fall", 0, 1, False))
+    dispatcher.raise_alert(notice(HALL, "fall", 0, None))
     assert "status 302" in until(lambda: courier.problem)
     hook.status = 200
     until(lambda: hook.of("fall"))
@@ -168,46 +168,31 @@ def test_an_alert_is_sent_even_if_it_cannot_be_stored(tmp_path):
 def test_retention_keeps_what_was_confirmed(archive):
     now, ages_h = time.time(), {"confirmed": 99, "old": 50, "alert": 3, "idle": 2, "recent": 0.01}
     with open_archive(archive, create=True) as store:
-        store.save_camera(HALL)
+        hall = store.cameras.save(HALL)
         (folder := archive / "live/hall").mkdir(parents=True)
         for name, age_h in ages_h.items():
             (folder / name).write_bytes(bytes(1000))
             start = datetime.fromtimestamp(now - age_h * 3600, UTC)
-            record = StoredRecording(
-                folder / name, "hall", 0, 0, "", start, "arrival", LIVE, "done", 30
+            record = StoredRecording(folder / name, hall, Content(), 0, start, "arrival")
+            record = store.recordings.save(
+                replace(record, source="stream", state="done", scanned_s=30)
             )
-            record = store.save_recording(record)
             if name == "confirmed":
-                store.notes.add(Annotation(record.id, "fall", "confirmed", 1, 2, 3, WHOLE_PICTURE))
-            if name not in ("idle", "recent"):
-                alert = make_alert(
-                    HALL, "fall", start.timestamp() + 1, start.timestamp() + 3, False
+                store.annotations.add(
+                    Annotation(record.id, "fall", "confirmed", 1, 2, 3, WHOLE_PICTURE)
                 )
-                store.alerts.add(replace(alert, raised=alert.start))
+            if name not in ("idle", "recent"):
+                alert = notice(hall, "fall", start.timestamp() + 1, None)
+                store.alerts.add(replace(alert, end=alert.start + 2, raised=alert.start))
 
         def left(gigabytes):
-            fits = apply_retention(store, Retention(1, gigabytes, False), now)
+            fits = apply_retention(store, 1, gigabytes, False, now)
             return fits, sorted(path.name for path in folder.iterdir())
 
         assert left(1) == (True, ["alert", "confirmed", "recent"])
-        assert len(store.recordings()) == 4 and len(store.alerts.find()) == 2
+        assert len(store.recordings.all()) == 4 and len(store.alerts.find()) == 2
         assert left(2.5e-6) == (True, ["alert", "confirmed"])
         assert left(1e-9) == (False, ["confirmed"])
-
-
-def test_an_archive_of_format_4_opens_whole(site, archive):
-    before = vedette.incidents(include_weak=True)
-    with closing(sqlite3.connect(archive / DATABASE)) as database:
-        database.executescript(
-            "DROP TABLE deliveries; DROP TABLE alerts; DROP TABLE spells; DELETE FROM ranked;"
-            "ALTER TABLE cameras DROP zones; ALTER TABLE blocks DROP cues; PRAGMA user_version = 4"
-        )
-    assert {(i.file, i.kind) for i in vedette.incidents(include_weak=True)} >= {
-        (i.file, i.kind) for i in before if i.kind != "person_down"
-    }
-    assert (
-        vedette.incidents(kind="fall")[0].camera == "ward" and not vedette.scan(site / "ward").read
-    )
 
 
 def test_an_mp4_is_read_once_it_is_closed(tmp_path):
@@ -218,12 +203,17 @@ def test_an_mp4_is_read_once_it_is_closed(tmp_path):
 
 def test_a_renamed_file_is_not_read_again_and_an_overwritten_one_is(archive, tmp_path):
     with open_archive(archive, create=True) as store:
-        store.save_camera(HALL)
-    ledger, path = Ledger(archive, "", time.time()), write_video(tmp_path / "a.mp4", scene(3))
-    first = ledger.open(path, HALL, is_own=False)
-    ledger.add(Result(Watermark(Job(path), 3.0, is_final=True), Moments.join([]), [], [], [], []))
+        hall = store.cameras.save(HALL)
+    live, path = LiveRecordings(archive, "", time.time()), write_video(tmp_path / "a.mp4", scene(3))
+    first = live.open(path, hall, is_own=False)
+    live.advance(
+        Result(Watermark(Job(path), 3.0, is_final=True), Moments.join([]), [], [], [], []), hall
+    )
+    live.save()
     renamed = path.rename(tmp_path / "b.mp4")
-    assert ledger.open(renamed, HALL, is_own=False) is None
+    assert live.open(renamed, hall, is_own=False) is None
     assert not vedette.scan(renamed, people=False).read
-    again = ledger.open(write_video(renamed, scene(1)), HALL, is_own=False)
-    assert (again.id, again.scanned_s) == (first.id, 0)
+    for seconds in (1, 5):
+        again = live.open(write_video(renamed, scene(seconds, [(0, 1)])), hall, is_own=False)
+        assert again.id > first.id and again.scanned_s == 0
+        first = again

@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 
 import vedette
 from vedette.core.progress import no_progress
-from vedette.events.action_scorers import StepNamer
+from vedette.events.action_classifiers import StepClassifier
 from vedette.tasks.features import ScanFeatures
 from vedette.tasks.folders import read_folders
 from vedette.tasks.model_file import ModelInfo
@@ -208,7 +208,7 @@ def test_scan_and_watch_say_what_predict_says(videos, tmp_path):
     (predicted,) = vedette.predict(model, videos / "1.mp4")
     assert [(span.label, round(span.start_s / 3)) for span in predicted.spans] == [("crossing", 2)]
     moments, _ = next(ScanFeatures().moments(read_folders(videos)[1:], no_progress))
-    classifier = StepNamer(model)
+    classifier = StepClassifier(model)
     one_by_one = [classifier(moments[n : n + 1], None)[0, 1] for n in range(len(moments))]
     expected = [predicted.scores[round(end_s) - 1] for end_s in moments.facts["end_s"]]
     assert one_by_one == pytest.approx(expected, abs=1e-3)

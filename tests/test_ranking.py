@@ -10,8 +10,9 @@ import torch
 from safetensors.numpy import load_file
 
 import vedette
-from vedette.archive.recordings import Camera, StoredRecording
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
+from vedette.archive.cameras import Camera
+from vedette.archive.recordings import StoredRecording
 from vedette.events import stale
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import FACTS, Moments, unknown_cues
@@ -19,6 +20,7 @@ from vedette.perception.steps import STEP_FEATURES
 from vedette.tasks.anomaly.context import ContextHead
 from vedette.tasks.loop import weights_of
 from vedette.tasks.model_file import Trained, read_header, save_model, write_tensors
+from vedette.video.files import Content
 
 FILE_S = 300.3
 
@@ -33,10 +35,12 @@ def add_file(start_s, camera="hall"):
     vectors = random.normal(0, 512**-0.5, (count, 512)).astype(np.float16)
     start = datetime(2024, 3, 9) + timedelta(seconds=start_s)
     with open_archive(None, create=True) as store, store.transaction():
-        store.save_camera(Camera(camera, "UTC"))
+        own = store.cameras.called(camera) or store.cameras.save(Camera(camera, "UTC"))
         path = store.folder / f"{camera}-{start_s}.mp4"
-        record = StoredRecording(path, camera, 1, 1, "", start, "name", "", "done", FILE_S)
-        recording_id = store.save_recording(record).id
+        record = StoredRecording(
+            path, own, Content(), 1, start, "name", state="done", scanned_s=FILE_S
+        )
+        recording_id = store.recordings.save(record).id
         moments = Moments(facts, vectors, unknown_cues(count))
         for rows in np.array_split(np.arange(count), 3):
             store.moments.add(recording_id, moments[rows], [b"picture"] * len(rows))
@@ -55,7 +59,10 @@ def model_file(path, classes, seed):
 def ranked(archive):
     vedette.incidents(archive=archive, limit=1)
     with open_archive(archive) as store:
-        return {each.id: vars(each) | {"box": str(each.box)} for each in store.candidates.find()}
+        return {
+            each.id: vars(each) | {"box": str(each.box), "reach": str(each.reach)}
+            for each in store.incidents.find()
+        }
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +98,7 @@ def test_every_change_ends_as_if_ranked_afresh(archive, tmp_path, monkeypatch):
         assert after != before
         afresh = shutil.copytree(archive, tmp_path / f"afresh {changes.index(change)}")
         with open_archive(afresh) as store:
-            store.candidates.clear("hall")
+            store.incidents.clear(store.cameras.called("hall").id)
         expected = ranked(afresh)
         assert after.keys() == expected.keys()
         assert all(after[key] == pytest.approx(expected[key], abs=1e-4) for key in after)
@@ -102,7 +109,7 @@ def test_every_change_ends_as_if_ranked_afresh(archive, tmp_path, monkeypatch):
 def test_a_new_model_leaves_the_other_kinds_alone(archive, tmp_path):
     untouched = next(iter(ranked(archive)))
     with open_archive(archive) as store:
-        store.candidates.update(untouched, picture="as it was")
+        store.incidents.update(untouched, picture="as it was")
     vedette.add_model(model_file(tmp_path / "site", ["theft"], 1))
     after = ranked(archive)
     assert after[untouched]["picture"] == "as it was"

@@ -1,25 +1,41 @@
 """The product's promises, on the labelled footage in VEDETTE_DATA."""
 
 import json
+from functools import cache
 
 import pytest
 from media import ffmpeg
 
 import vedette
 
+FALLS_PASS_FOR_FIGHTS = pytest.mark.xfail(
+    reason="kinds are scored apart, so some falls also alert as fights",
+    raises=AssertionError,
+    strict=True,
+)
 
-@pytest.mark.parametrize(("folder", "every"), [("fights", 7), ("falls", 8)])
-def test_accuracy_on_a_sample(data, tmp_path, folder, every):
-    for clip in sorted((data / folder).glob("*/*.mp4"))[::every]:
-        (link := tmp_path / "clips" / clip.parent.name / clip.name).parent.mkdir(
-            parents=True, exist_ok=True
-        )
-        link.symlink_to(clip)
-    result = vedette.evaluate_incidents(tmp_path / "clips")
+
+@pytest.fixture(scope="module")
+def evaluate(data):
+    return cache(lambda folder: vedette.evaluate_incidents(data / folder))
+
+
+@pytest.mark.parametrize("folder", ["fights", "falls"])
+def test_accuracy(evaluate, folder):
+    result = evaluate(folder)
+    assert sum(clip.label == "normal" for clip in result.clips) > 10
     assert result.auc >= 0.9 and result.recall >= 0.7
 
 
-def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
+@FALLS_PASS_FOR_FIGHTS
+def test_no_fall_alerts_as_a_fight(evaluate):
+    falls = [clip for clip in evaluate("falls").clips if clip.label == "fall"]
+    assert [clip.file.name for clip in falls if clip.alerts["fight"]] == []
+
+
+@pytest.fixture(scope="module")
+def found_in_held_falls(data, tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("held")
     for name, held_s in {"brief": 4, "long": 16}.items():
         hold = f"fps=10,tpad=stop_mode=clone:stop_duration={held_s}"
         ffmpeg(
@@ -33,11 +49,20 @@ def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
             "ultrafast",
             tmp_path / f"{name}.mp4",
         )
-    vedette.scan(tmp_path)
-    found = sorted(
-        (each.kind, each.file.stem) for each in vedette.incidents() if each.kind != "fight"
-    )
-    assert found == [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
+    vedette.scan(tmp_path, archive=(archive := tmp_path / "archive"))
+    return sorted((each.kind, each.file.stem) for each in vedette.incidents(archive=archive))
+
+
+HELD_FALLS = [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
+
+
+def test_someone_who_stays_down_is_found_though_nothing_moves(found_in_held_falls):
+    assert [each for each in found_in_held_falls if each[0] != "fight"] == HELD_FALLS
+
+
+@FALLS_PASS_FOR_FIGHTS
+def test_someone_who_stays_down_raises_nothing_else(found_in_held_falls):
+    assert found_in_held_falls == HELD_FALLS
 
 
 def test_one_fall_saved_in_every_way_that_recorders_do(forms, monkeypatch):

@@ -1,20 +1,16 @@
 """Model files that release 0.3.0 wrote still load, and give the outputs that they gave then."""
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from conftest import absent, program
 from media import scene, write_video
 
-RELEASE = "49a32fd"
 ROOT = Path(__file__).parents[1]
 ONLINE = {"steps": 5, "hidden": 8, "batch": 6, "step_s": 1}
 TSN = {"streams": "rgb:1+flow:1.5+motion:1", "size": 32, "epochs": 1, "pretrained": "no"}
@@ -109,17 +105,6 @@ def write_data(root):
         for name in (f"{p}_{outfit}_c{outfit}_1.png" for p in people for outfit in (1, 2)):
             pixels = random.integers(0, 255, (40, 20, 3), np.uint8)
             cv2.imwrite(str(root / "people" / folder / name), pixels)
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    """The release's src folder."""
-    command = [program("git"), "archive", RELEASE, "src"]
-    if (packed := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
-        absent(f"a clone with the commit {RELEASE}")
-    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
-        archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
-    return folder / "src"
 
 
 @pytest.mark.parametrize("models", [MODELS, ON_THE_CLIP_ENCODER], ids=["methods", "clip encoder"])

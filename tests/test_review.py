@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from media import run, scene, write_video
 
 import vedette
-from vedette.archive.store import DATABASE, open_archive
+from vedette.archive import open_archive
+from vedette.archive.database import DATABASE
 from vedette.core.spans import merge_spans, without_span
 from vedette.retrieval import search_index
 from vedette.review.overview import Overview
@@ -118,7 +119,7 @@ def test_a_forgotten_camera_leaves_no_trace_and_stays_forgotten(site, archive):
         assert sum(trace in everything_in(archive) for trace in traces) > 2
         assert run("forget", "--camera", "ward").returncode == 0
         assert not any(trace in everything_in(archive) for trace in traces)
-        assert other.execute("SELECT count(*) FROM notes").fetchone() == (0,)
+        assert other.execute("SELECT count(*) FROM annotations").fetchone() == (0,)
     for _ in range(2):
         assert vedette.incidents(camera="ward", include_weak=True) == []
         assert vedette.people(camera="ward") == vedette.search("a person", camera="ward") == []

@@ -12,7 +12,8 @@ import pytest
 from media import VEDETTE, run, scene, write_video
 
 import vedette
-from vedette.archive.store import DATABASE, open_archive
+from vedette.archive import open_archive
+from vedette.archive.database import DATABASE
 from vedette.perception.encoder import ClipEncoder
 from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Perceivers, analyse
@@ -28,7 +29,7 @@ def stored(archive=None):
     with open_archive(archive) as store:
         return {
             record.path.name: (moments.facts.tobytes(), moments.vectors.tobytes())
-            for record in store.recordings()
+            for record in store.recordings.all()
             for moments in [Moments.join([m for _, m in store.moments.blocks(record.id)])]
         }
 
@@ -190,7 +191,7 @@ def test_a_killed_scan_resumes_with_nothing_lost_or_doubled(long_file):
 def test_a_scan_resumes_after_the_disk_was_full(long_file):
     def small_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (280_000, 280_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (330_000, 330_000))
 
     video, whole = long_file
     failed = run("scan", "--no-people", video, preexec_fn=small_disk)

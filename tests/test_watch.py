@@ -2,7 +2,7 @@
 
 import json
 import signal
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import quote
@@ -14,19 +14,9 @@ from media import ffmpeg, run, scene, write_video
 from servers import PASSWORD, Process, Site, free_port, until
 
 import vedette
-from vedette.video.frames import duration_s, read_frames
+from vedette.video.frames import duration_s, frame_times_and_size, read_frames
 
-CAMERA = ["-r", 10, "-preset", "ultrafast", "-g", 10, "-bf", 0, "-pix_fmt", "yuv420p"]
 FALL_S = 9
-
-
-@pytest.fixture(scope="module")
-def fall(data, tmp_path_factory):
-    """The fall starts after 5.4 s. A little noise keeps the picture alive."""
-    path = tmp_path_factory.mktemp("fall") / "fall.mp4"
-    steps = "scale=640:360,fps=10,tpad=start_mode=clone:start_duration=2,noise=c0s=6:c0f=t"
-    ffmpeg("-i", data / "falls/fall/gmdcsa_s2_14.mp4", "-vf", steps, "-t", FALL_S, *CAMERA, path)
-    return path
 
 
 @pytest.fixture
@@ -165,3 +155,38 @@ def test_a_trial_is_silent_and_a_blackout_never_reaches_the_disk(site, archive, 
     assert all(alert.trial for alert in vedette.alerts()) and not site.hook.messages
     _, _, pixels = next(read_frames(next(archive.glob("live/hall/*.ts")), 32, 18))
     assert pixels[:, :14].max() < 10 < 60 < pixels[:, 18:].min()
+
+
+def test_forget_and_a_change_of_policy_reach_a_running_watch(site, fall, archive, tmp_path):
+    quiet = write_video(tmp_path / "quiet.mp4", scene(4, noise=4), keyframe_s=1)
+    site.start_rtsp()
+    site.play(quiet, "hall", "-stream_loop", -1)
+    site.play(fall, "yard", "-stream_loop", -1)
+    watch = site.watch(site.camera() + site.camera("yard") + "kinds = ['fight']")
+    until(lambda: states() == ["ok", "ok"] and status_of("hall").watched_s > 9, 400)
+
+    (entry,) = (each for each in vedette.coverage(camera="hall") if each.duration_s)
+    since, until_then = (entry.start + timedelta(seconds=each) for each in (2.5, 4.5))
+    report = vedette.forget(camera="hall", since=since, until=until_then)
+    assert (report.video_s, report.is_video_pending) == (2, False)
+    times_s, _ = frame_times_and_size(entry.file)
+    assert times_s[-1] > 8 and not any(2.5 < time_s < 4.5 for time_s in times_s)
+
+    vedette.forget(camera="yard")
+    forgotten_at, settings = datetime.now(UTC), site.settings.read_text()
+    site.settings.write_text(settings.replace("'fight'", "'fals'"))
+    until(lambda: "no kind is called 'fals'" in " ".join(vedette.watch_status().problems))
+    assert status_of("yard").kinds == {"fight": 0.5} and not site.hook.of("fall")
+    site.settings.write_text(settings.replace("'fight'", "'fall'"))
+    (archive / "kinds.toml").write_text("[fall]\nthreshold = 0.4")
+    until(lambda: status_of("yard").kinds == {"fall": 0.4} and site.hook.of("fall", "yard"))
+    fall_then = until(lambda: vedette.incidents(camera="yard"))[0]
+    assert fall_then.start > forgotten_at - timedelta(seconds=3) and fall_then.file.exists()
+    assert not site.hook.of("camera_down") and not vedette.watch_status().problems
+
+    watch.process.terminate()
+    watch.process.wait(30)
+    vedette.set_camera("hall", rename="Front lobby")
+    watch.start()
+    (outage,) = until(lambda: site.hook.of("camera_down", "Front lobby"))
+    assert outage["reason"] == "vedette was not running"

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from served import serving
 
 import vedette
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
 from vedette.archive.watch_status import save_status
 from vedette.live.dispatch import Dispatcher
 from vedette.live.messages import make_alert

@@ -1,6 +1,6 @@
 """The public names. Use them as `vedette.scan`, and so on."""
 
-from vedette.archive.recordings import Camera
+from vedette.archive.cameras import Camera, CameraPolicy
 from vedette.archive.watch_status import CameraStatus, WatchStatus, watch_status
 from vedette.core.boxes import Box
 from vedette.core.errors import UsageError, VedetteError
@@ -8,7 +8,7 @@ from vedette.core.progress import Progress
 from vedette.core.spans import Gap
 from vedette.core.zones import Zone
 from vedette.events.evaluation import IncidentEvaluation, evaluate_incidents
-from vedette.events.incidents import Incident, incidents
+from vedette.events.incidents import Incident, incidents, silenced_incidents
 from vedette.events.kinds import Kind, kinds
 from vedette.events.models import Model, add_model, models, remove_model
 from vedette.events.unusual import cameras_warming_up
@@ -20,6 +20,7 @@ from vedette.ingest.coverage import Coverage, coverage
 from vedette.ingest.scan import ScanReport, refresh, scan
 from vedette.live.alerts import Alert, acknowledge, alerts
 from vedette.live.watch import send_test_alert, watch
+from vedette.maintenance.backup import BackupReport, backup
 from vedette.maintenance.doctor import Finding, doctor
 from vedette.maintenance.offline import fetch_models
 from vedette.retrieval.people import Track, people
@@ -44,8 +45,10 @@ __all__ = [
     "ActionEvaluation",
     "Alert",
     "AnomalyEvaluation",
+    "BackupReport",
     "Box",
     "Camera",
+    "CameraPolicy",
     "CameraStatus",
     "Coverage",
     "Finding",
@@ -78,6 +81,7 @@ __all__ = [
     "acknowledge",
     "add_model",
     "alerts",
+    "backup",
     "cameras",
     "cameras_warming_up",
     "coverage",
@@ -110,6 +114,7 @@ __all__ = [
     "set_camera",
     "set_route",
     "set_zones",
+    "silenced_incidents",
     "train",
     "try_zones",
     "unmark",

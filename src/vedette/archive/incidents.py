@@ -3,10 +3,9 @@
 import hashlib
 import json
 import marshal
-import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -16,7 +15,7 @@ from vedette.archive.annotations import Verdict
 from vedette.archive.rows import LISTED, Table
 from vedette.core.boxes import Box
 
-TABLES = ("ranked", "taught", "candidates", "candidate_features")
+TABLES = ("ranked", "taught", "incidents", "incident_features")
 
 # A kind's name, and the model that scores it.
 KindKey = tuple[str, str | None]
@@ -26,7 +25,9 @@ KindKey = tuple[str, str | None]
 class StoredIncident:
     """Seconds count from the start of the first recording; `start` and `end` are Unix times.
 
-    `score` is `own_score` after teaching.
+    `score` is `own_score` after teaching. `box` is that of its peak, and `reach` holds all of it.
+    Its picture is that of the moment in `row` of a block, or else a track's. `may_alert` is false
+    where its camera's policy keeps it silent.
     """
 
     id: str
@@ -34,7 +35,8 @@ class StoredIncident:
     model: str | None
     measured: bool
     threshold: float
-    camera: str
+    may_alert: bool
+    camera_id: int
     recording_id: int
     later_recording_ids: str  # JSON
     start_s: float
@@ -43,54 +45,59 @@ class StoredIncident:
     start: float
     end: float
     box: Box
+    reach: Box
     picture: str
     peak_recording_id: int
     peak_offset_s: float  # Where the peak's recording starts.
-    block_id: int
+    block_id: int | None
     row: int
+    track_id: int | None
     own_score: float
     score: float
     alert: bool
     verdict: Verdict | None = None
 
+    @property
+    def recording_ids(self) -> list[int]:
+        return [self.recording_id, *json.loads(self.later_recording_ids)]
+
 
 @dataclass(frozen=True)
 class Wanted:
-    """`periods` gives the first and last Unix time that is wanted of each camera."""
+    """`periods` gives the first and last Unix time that is wanted of each camera, by its id."""
 
-    periods: dict[str, tuple[float, float]]
+    periods: dict[int, tuple[float, float]]
     kind: str | None = None
     include_weak: bool = False
     verdict: str | None = None
-    from_score: float = math.inf  # What reaches this is wanted though it is no alert.
     recording_ids: Sequence[int] | None = None  # It must touch one of these.
 
 
 class IncidentStore(Table[StoredIncident]):
     def __init__(self, connection: sqlite3.Connection) -> None:
-        super().__init__(connection, "candidates", StoredIncident)
+        super().__init__(connection, "incidents", StoredIncident)
 
     def use_scratch_tables(self) -> None:
         """From now on this connection works on empty copies, and leaves the real tables alone."""
         for table in TABLES:
             self._db.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM main.{table} LIMIT 0")
-        self._db.execute("CREATE UNIQUE INDEX temp.by_id ON candidates (id)")
-        self._db.execute("CREATE UNIQUE INDEX temp.features_by_id ON candidate_features (id)")
-        self._db.execute("CREATE INDEX temp.by_recording ON candidates (recording_id)")
+        self._db.execute("CREATE UNIQUE INDEX temp.by_id ON incidents (id)")
+        self._db.execute("CREATE UNIQUE INDEX temp.features_by_id ON incident_features (id)")
+        self._db.execute("CREATE INDEX temp.by_recording ON incidents (recording_id)")
 
     def versions(self) -> dict[int, str]:
-        """For each recording, what its candidates were worked out from."""
+        """For each recording, what its incidents were worked out from."""
         return dict(self._db.execute("SELECT recording_id, version FROM ranked"))
 
     def sources(self) -> bytes:
         """Differs after any change to the recordings, their moments, or what is ranked of them."""
         joined = "SELECT CAST(group_concat({}) AS BLOB) FROM {}".format
-        times = "camera, recorded_time, time_source, state, scanned_s"
+        times = "camera_id, recorded_time, time_source, state, scanned_s, versions, is_retired"
         queries = (
             joined(f"json_array(id, {times}) || path", "recordings"),
             joined("recording_id || version", "ranked"),
             "SELECT total(count), max(id) FROM blocks INDEXED BY blocks_by_recording",
-            "SELECT model, count(*) FROM action_scores GROUP BY model",
+            "SELECT count(*) FROM opinions",
         )
         digest = hashlib.sha256()
         for query in queries:
@@ -100,9 +107,9 @@ class IncidentStore(Table[StoredIncident]):
     def replace(
         self, versions: Mapping[int, str], kept: Sequence[KindKey], found: Sequence[StoredIncident]
     ) -> None:
-        """Put `found` in place of these recordings' candidates, but for those of `kept` kinds."""
+        """Put `found` in place of these recordings' incidents, but for those of `kept` kinds."""
         removed = self._db.execute(
-            f"DELETE FROM candidates WHERE recording_id IN {LISTED} "
+            f"DELETE FROM incidents WHERE recording_id IN {LISTED} "
             f"AND kind || ' ' || coalesce(model, '') NOT IN {LISTED} RETURNING kind",
             (json.dumps(list(versions)), json.dumps([f"{k} {model or ''}" for k, model in kept])),
         )
@@ -115,12 +122,15 @@ class IncidentStore(Table[StoredIncident]):
         query = f"SELECT id FROM blocks WHERE recording_id IN {LISTED}"
         peak_ids = json.dumps(list({each.peak_recording_id for each in found}))
         blocks = {block_id for (block_id,) in self._db.execute(query, [peak_ids])}
-        self.add_all(each for each in found if each.block_id in blocks)
+        query = f"SELECT track_id FROM paths WHERE recording_id IN {LISTED}"
+        has_rule = any(each.track_id for each in found)
+        tracks = {n for (n,) in self._db.execute(query, [peak_ids])} if has_rule else set()
+        self.add_all(each for each in found if each.block_id in blocks or each.track_id in tracks)
 
-    def clear(self, camera: str) -> None:
-        of_camera = "recording_id IN (SELECT id FROM recordings WHERE camera = ?)"
-        for table in ("candidates", "ranked"):
-            self._db.execute(f"DELETE FROM {table} WHERE {of_camera}", [camera])
+    def clear(self, camera_id: int) -> None:
+        of_camera = "recording_id IN (SELECT id FROM recordings WHERE camera_id = ?)"
+        for table in ("incidents", "ranked"):
+            self._db.execute(f"DELETE FROM {table} WHERE {of_camera}", [camera_id])
 
     def best(self, wanted: Wanted, limit: int | None, offset: int = 0) -> list[StoredIncident]:
         """Alerts first, then by falling score."""
@@ -131,39 +141,48 @@ class IncidentStore(Table[StoredIncident]):
     def count(self, wanted: Wanted) -> int:
         where, values = _conditions(wanted)
         return int(
-            self._db.execute(f"SELECT count(*) FROM candidates WHERE {where}", values).fetchone()[0]
+            self._db.execute(f"SELECT count(*) FROM incidents WHERE {where}", values).fetchone()[0]
         )
 
-    def outlines(self) -> dict[str, NDArray[np.float64]]:
-        """By camera, in order: start, end, score and alert, for all but the rejected."""
-        names = dict(self._db.execute("SELECT rowid, name FROM cameras"))
+    def silenced(self, wanted: Wanted) -> dict[tuple[int, str], int]:
+        """By camera and kind, how many reach their threshold and are kept silent by the policy."""
+        where, values = _conditions(replace(wanted, include_weak=True))
         rows = self._db.execute(
-            "SELECT cameras.rowid, start, end, score, alert FROM candidates "
-            "CROSS JOIN cameras ON name = camera WHERE verdict IS NOT 'rejected'"
+            f"SELECT camera_id, kind, count(*) FROM incidents WHERE {where} AND NOT alert "
+            "AND verdict IS NULL AND score >= threshold GROUP BY 1, 2",
+            values,
+        )
+        return {(camera_id, kind): count for camera_id, kind, count in rows}
+
+    def outlines(self) -> dict[int, NDArray[np.float64]]:
+        """By camera, in order: start, end, score and alert, for all but the rejected."""
+        rows = self._db.execute(
+            "SELECT camera_id, start, end, score, alert FROM incidents "
+            "WHERE verdict IS NOT 'rejected'"
         )
         table = np.fromiter(chain.from_iterable(rows), float).reshape(-1, 5)
         table = table[np.lexsort((table[:, 1], table[:, 0]))]
         cameras, firsts = np.unique(table[:, 0], return_index=True)
         own = np.split(table[:, 1:], firsts)[1:]
-        return {names[int(camera)]: each for camera, each in zip(cameras, own, strict=True)}
+        return {int(camera): each for camera, each in zip(cameras, own, strict=True)}
 
     def without_features(self, kind: str) -> list[tuple[int, int, str]]:
         """The block, row and id of each, by block."""
         return self._db.execute(
-            "SELECT block_id, row, id FROM candidates WHERE kind = ? AND NOT EXISTS "
-            "(SELECT 1 FROM candidate_features WHERE id = candidates.id) ORDER BY +block_id",
+            "SELECT block_id, row, id FROM incidents WHERE kind = ? AND block_id AND NOT EXISTS "
+            "(SELECT 1 FROM incident_features WHERE id = incidents.id) ORDER BY +block_id",
             [kind],
         ).fetchall()
 
     def add_features(self, rows: Iterable[tuple[str, bytes]]) -> None:
-        statement = "REPLACE INTO candidate_features SELECT id, ?2 FROM candidates WHERE id = ?1"
+        statement = "REPLACE INTO incident_features SELECT id, ?2 FROM incidents WHERE id = ?1"
         self._db.executemany(statement, rows)
 
     def features(self, kind: str) -> Iterator[tuple[int, float, float, bytes]]:
-        """Each candidate's row id, own score, present score and features."""
+        """Each incident's row id, own score, present score and features."""
         return self._db.execute(
-            "SELECT candidates.rowid, own_score, score, features FROM candidates "
-            "CROSS JOIN candidate_features USING (id) WHERE kind = ?",
+            "SELECT incidents.rowid, own_score, score, features FROM incidents "
+            "CROSS JOIN incident_features USING (id) WHERE kind = ?",
             [kind],
         )
 
@@ -179,28 +198,29 @@ class IncidentStore(Table[StoredIncident]):
         if version:
             self._db.execute("INSERT INTO taught VALUES (?, ?)", (kind, version))
         self._db.executemany(
-            "UPDATE candidates SET score = ?1, alert = max(?1, own_score) >= threshold "
-            "WHERE rowid = ?2",
+            "UPDATE incidents SET score = ?1, "
+            "alert = may_alert AND max(?1, own_score) >= threshold WHERE rowid = ?2",
             scores,
         )
 
-    def set_verdict(self, candidate_id: str, verdict: Verdict | None) -> None:
-        self._db.execute("UPDATE candidates SET verdict = ? WHERE id = ?", (verdict, candidate_id))
+    def set_verdict(self, incident_id: str, verdict: Verdict | None) -> None:
+        self._db.execute("UPDATE incidents SET verdict = ? WHERE id = ?", (verdict, incident_id))
 
 
 def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
-    by_period: dict[tuple[float, float], list[str]] = {}
+    by_period: dict[tuple[float, float], list[int]] = {}
     for camera, period in wanted.periods.items():
         by_period.setdefault(period, []).append(camera)
     spans = ["false"]
     values: list[object] = []
     for (first, last), cameras in by_period.items():
-        spans.append(f"(end > ? AND start <= ? AND camera IN {LISTED})")
+        spans.append(f"(end > ? AND start <= ? AND camera_id IN {LISTED})")
         values += [first, last, json.dumps(cameras)]
     parts = [f"({' OR '.join(spans)})"]
     if not wanted.include_weak:
-        parts.append("(alert OR verdict IS 'confirmed' OR score >= ?)")
-        values.append(wanted.from_score)
+        # Whoever asks for a kind that does not alert must not be told that there is nothing.
+        is_asked_for = " OR score >= threshold" * bool(wanted.kind)
+        parts.append(f"(alert OR verdict IS 'confirmed'{is_asked_for})")
     if wanted.kind:
         parts.append("kind = ?")
         values.append(wanted.kind)

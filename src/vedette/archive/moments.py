@@ -3,23 +3,23 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.archive.opinions import OpinionStore
 from vedette.archive.rows import LISTED
 from vedette.core.batches import batches
 from vedette.perception.encoder import EXTRACTOR
-from vedette.perception.moments import CUES, FACTS, Moments, unknown_cues
-
-UNKNOWN_CUES = unknown_cues(1).tobytes()
+from vedette.perception.moments import CUES, FACTS, Moments, join_opinions, unknown_cues
 
 
 class MomentStore:
     """Only the moments of the extractor in use are ever read."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
+    def __init__(self, connection: sqlite3.Connection, opinions: OpinionStore) -> None:
+        self._db, self._opinions = connection, opinions
 
     def add(self, recording_id: int, moments: Moments, pictures: Sequence[bytes]) -> None:
         if moments:
@@ -27,19 +27,19 @@ class MomentStore:
                 "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (recording_id, EXTRACTOR, *_packed(moments)),
             ).lastrowid
-            self._add_pictures(block_id, pictures)
+            self._add_details(block_id or 0, moments, pictures)
 
     def keep(self, block_id: int, rows: NDArray[np.intp]) -> None:
         """Drop a block's other rows. Its recording's stills show them, and are made again."""
         recording_id, moments = self.block(block_id)
         pictures = [self.picture(block_id, row) for row in rows.tolist()]
-        for table in ("candidates", "thumbnails", "action_scores"):
+        for table in ("incidents", "thumbnails", "opinions"):
             self._db.execute(f"DELETE FROM {table} WHERE block_id = ?", [block_id])
         if pictures:
             columns = "start_s, end_s, count, facts, vectors, cues"
             statement = f"UPDATE blocks SET ({columns}) = (?, ?, ?, ?, ?, ?) WHERE id = ?"
             self._db.execute(statement, (*_packed(moments[rows]), block_id))
-            self._add_pictures(block_id, pictures)
+            self._add_details(block_id, moments[rows], pictures)
         else:
             self._db.execute("DELETE FROM blocks WHERE id = ?", [block_id])
         for statement in (
@@ -59,9 +59,8 @@ class MomentStore:
         """A recording's moments, that many blocks at a time, with the blocks' sizes by id."""
         rows = self._rows("recording_id = ? AND extractor = ?", recording_id, EXTRACTOR)
         for batch in batches(rows, blocks):
-            ids, *packed = zip(*batch, strict=True)
-            sizes = [len(facts) // FACTS.itemsize for facts in packed[0]]
-            yield dict(zip(ids, sizes, strict=True)), _unpacked(*map(b"".join, packed))
+            ids, sizes, *packed = zip(*batch, strict=True)
+            yield dict(zip(ids, sizes, strict=True)), self._unpacked(ids, sizes, *packed)
 
     def with_ids(self, block_ids: Sequence[int]) -> Iterator[tuple[int, Moments]]:
         return self._blocks(f"id IN {LISTED}", json.dumps(block_ids))
@@ -86,13 +85,13 @@ class MomentStore:
         moments = Moments.join([block for _, block in self.with_ids([ids[n] for n in spread])])
         return moments[:: max(1, len(moments) // count)]
 
-    def sizes(self, camera: str | None = None) -> dict[int, int]:
+    def sizes(self, camera_id: int | None = None) -> dict[int, int]:
         """How many moments each block holds, of one camera or of all."""
         rows = self._db.execute(
             "SELECT blocks.id, count FROM recordings JOIN blocks ON recording_id = recordings.id "
-            "WHERE (?1 IS NULL OR camera = ?1) AND extractor = ?2 "
+            "WHERE (?1 IS NULL OR camera_id = ?1) AND extractor = ?2 "
             "ORDER BY recordings.id, blocks.id",
-            (camera, EXTRACTOR),
+            (camera_id, EXTRACTOR),
         )
         return dict(rows)
 
@@ -101,11 +100,11 @@ class MomentStore:
         query = "SELECT recording_id, sum(count), max(id) FROM blocks GROUP BY recording_id"
         return {row[0]: row[1:] for row in self._db.execute(query)}
 
-    def counts(self) -> dict[str, int]:
-        """How many moments each camera has."""
+    def counts(self) -> dict[int, int]:
+        """How many moments each camera has, by its id."""
         rows = self._db.execute(
-            "SELECT name, (SELECT coalesce(sum(count), 0) FROM recordings JOIN blocks "
-            "ON recording_id = recordings.id WHERE camera = name AND extractor = ?) "
+            "SELECT id, (SELECT coalesce(sum(count), 0) FROM recordings JOIN blocks "
+            "ON recording_id = recordings.id WHERE camera_id = cameras.id AND extractor = ?) "
             "FROM cameras ORDER BY name",
             [EXTRACTOR],
         )
@@ -115,18 +114,44 @@ class MomentStore:
         query = "SELECT jpeg FROM thumbnails WHERE block_id = ? AND row = ?"
         return bytes(self._db.execute(query, (block_id, row)).fetchone()[0])
 
-    def _add_pictures(self, block_id: int | None, pictures: Sequence[bytes]) -> None:
+    def _add_details(self, block_id: int, moments: Moments, pictures: Sequence[bytes]) -> None:
         rows = [(block_id, row, jpeg) for row, jpeg in enumerate(pictures)]
         self._db.executemany("INSERT INTO thumbnails VALUES (?, ?, ?)", rows)
+        for name, values in moments.opinions.items():
+            self._opinions.add(block_id, name, values)
 
     def _blocks(self, where: str, *values: object) -> Iterator[tuple[int, Moments]]:
-        return ((row[0], _unpacked(*row[1:])) for row in self._rows(where, *values))
+        return ((row[0], self._unpacked(*zip(row))) for row in self._rows(where, *values))
 
-    def _rows(self, where: str, *values: object) -> Iterator[tuple[int, bytes, bytes, bytes]]:
+    def _rows(self, where: str, *values: object) -> Iterator[tuple[int, int, bytes, bytes, bytes]]:
         chosen = f"SELECT id FROM blocks WHERE {where}"  # So that only ids are sorted.
-        query = f"SELECT id, facts, vectors, cues FROM blocks WHERE id IN ({chosen}) ORDER BY id"
-        for block_id, facts, vectors, cues in self._db.execute(query, values):
-            yield block_id, facts, vectors, cues or UNKNOWN_CUES * (len(facts) // FACTS.itemsize)
+        query = f"SELECT id, count, facts, vectors, cues FROM blocks WHERE id IN ({chosen})"
+        return self._db.execute(f"{query} ORDER BY id", values)
+
+    def _unpacked(self, *columns: Sequence[Any]) -> Moments:
+        """From the columns that `_rows` gives, the moments of those blocks together."""
+        ids, sizes, facts, vectors, cues = columns
+        stored = self._opinions.of_blocks(ids)
+        opinions = [
+            (size, {name: values.reshape(size, -1) for name, values in stored[block_id].items()})
+            for block_id, size in zip(ids, sizes, strict=True)
+        ]
+        return Moments(
+            np.frombuffer(b"".join(facts), FACTS),
+            np.frombuffer(b"".join(vectors), "<f2").reshape(sum(sizes), -1),
+            np.frombuffer(b"".join(map(_fitted_cues, cues, sizes)), CUES),
+            join_opinions(opinions),
+        )
+
+
+def _fitted_cues(packed: bytes, count: int) -> bytes:
+    """Earlier formats stored fewer cues, or more. Rewriting every block would double an archive."""
+    if len(packed) == count * CUES.itemsize:
+        return packed
+    cues = unknown_cues(count).view("<f4").reshape(count, -1)
+    stored = np.frombuffer(packed, "<f4").reshape(count, -1)[:, : cues.shape[1]]
+    cues[:, : stored.shape[1]] = stored
+    return cues.tobytes()
 
 
 def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes, bytes]:
@@ -138,8 +163,3 @@ def _packed(moments: Moments) -> tuple[float, float, int, bytes, bytes, bytes]:
         moments.vectors.tobytes(),
         moments.cues.tobytes(),
     )
-
-
-def _unpacked(packed_facts: bytes, vectors: bytes, packed_cues: bytes) -> Moments:
-    facts, cues = np.frombuffer(packed_facts, FACTS), np.frombuffer(packed_cues, CUES)
-    return Moments(facts, np.frombuffer(vectors, "<f2").reshape(len(facts), -1), cues)

@@ -1,7 +1,8 @@
-"""What each action model said of each block of moments."""
+"""What each verifier and each action model said of a block of moments, apart from the moments."""
 
 import json
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,37 +10,47 @@ from numpy.typing import NDArray
 
 from vedette.archive.rows import LISTED
 
+# An action model's opinions are named by this and the digest of its file.
+MODEL = "model "
 
-class ActionStore:
-    """A model is known by the digest of its file."""
+
+class OpinionStore:
+    """A block on which a verifier has said nothing has no row. Its recording holds the version."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
 
-    def add(self, block_id: int, model: str, scores: NDArray[np.floating]) -> None:
-        """Stores nothing if the block has lost moments since it was read."""
+    def add(self, block_id: int, name: str, values: NDArray[np.floating]) -> None:
+        """`values` has a row for each moment. Nothing is stored if the block has since lost any."""
         self._db.execute(
-            "REPLACE INTO action_scores SELECT id, ?, ? FROM blocks WHERE id = ? AND count = ?",
-            (model, scores.astype("<f4").tobytes(), block_id, len(scores)),
+            "REPLACE INTO opinions SELECT id, ?, ? FROM blocks WHERE id = ? AND count = ?",
+            (name, values.astype("<f4").tobytes(), block_id, len(values)),
         )
 
-    def scores(self, block_id: int, model: str) -> NDArray[np.float32]:
-        """Row after row; a lone not-a-number if there are none."""
-        query = "SELECT scores FROM action_scores WHERE block_id = ? AND model = ?"
-        row = self._db.execute(query, (block_id, model)).fetchone()
-        return np.frombuffer(row[0], "<f4") if row else np.full(1, np.nan, np.float32)
+    def remove(self, recording_id: int, name: str) -> None:
+        blocks = "SELECT id FROM blocks WHERE recording_id = ?"
+        statement = f"DELETE FROM opinions WHERE block_id IN ({blocks}) AND name = ?"
+        self._db.execute(statement, (recording_id, name))
 
-    def waiting(self, model: str) -> dict[int, list[int]]:
-        """By recording, the blocks that the model has not scored."""
+    def of_blocks(self, block_ids: Iterable[int]) -> dict[int, dict[str, NDArray[np.float32]]]:
+        """By block and name, row after row."""
+        found: dict[int, dict[str, NDArray[np.float32]]] = defaultdict(dict)
+        query = f"SELECT block_id, name, packed FROM opinions WHERE block_id IN {LISTED}"
+        for block_id, name, packed in self._db.execute(query, [json.dumps(list(block_ids))]):
+            found[block_id][name] = np.frombuffer(packed, "<f4")
+        return found
+
+    def waiting(self, name: str) -> dict[int, list[int]]:
+        """By recording, the blocks that a model has not scored."""
         waiting: dict[int, list[int]] = {}
         for recording_id, block_id in self._db.execute(
             "SELECT recording_id, id FROM blocks WHERE NOT EXISTS "
-            "(SELECT 1 FROM action_scores WHERE block_id = id AND model = ?) ORDER BY +id",
-            [model],
+            "(SELECT 1 FROM opinions WHERE block_id = id AND name = ?) ORDER BY +id",
+            [name],
         ):
             waiting.setdefault(recording_id, []).append(block_id)
         return waiting
 
-    def keep_only(self, models: Iterable[str]) -> None:
-        statement = f"DELETE FROM action_scores WHERE model NOT IN {LISTED}"
-        self._db.execute(statement, [json.dumps(list(models))])
+    def keep_only_models(self, names: Iterable[str]) -> None:
+        statement = f"DELETE FROM opinions WHERE name GLOB '{MODEL}*' AND name NOT IN {LISTED}"
+        self._db.execute(statement, [json.dumps(list(names))])

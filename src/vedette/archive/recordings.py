@@ -1,82 +1,214 @@
-"""The rows of an archive, and the wall-clock times that follow from them."""
+"""A recording is a file that is known by its content. Its path is only where it was last seen."""
 
-from dataclasses import dataclass
+import json
+import os
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from vedette.archive.cameras import Camera, CameraStore
+from vedette.archive.rows import upsert
+from vedette.core.errors import UsageError
 from vedette.core.spans import Gap, Span
-from vedette.core.zones import Polygon, Zone, polygons
+from vedette.video.files import Content
 from vedette.video.origin import TimeSource
 
-# This ends the settings that a file was read with, if `watch` read it. It stands alone for video
-# that `watch` recorded into the archive.
-LIVE = "live"
-
-
-@dataclass(frozen=True)
-class Camera:
-    """`zone` is its time zone, and `zones` are parts of its picture.
-
-    `clock_error_s` is how far its clock runs ahead. `aspect` and `fps` override its files'.
-    """
-
-    name: str
-    zone: str
-    clock_error_s: float = 0.0
-    aspect: float | None = None
-    fps: float | None = None
-    zones: tuple[Zone, ...] = ()
-
-    @property
-    def blackout(self) -> tuple[Polygon, ...]:
-        return polygons(self.zones, "blackout")
+# Who read it: `scan`, or `watch` from another recorder's folder or from a stream.
+Source = Literal["scan", "folder", "stream"]
+COLUMNS = (
+    "id, path, camera_id, size, fingerprint, body, modified_ns, recorded_time, time_source, "
+    "identity, source, read_with, versions, detector, state, scanned_s, gaps, notes, refusal, "
+    "arrived, first_stamp_s, is_retired"
+)
 
 
 @dataclass(frozen=True)
 class StoredRecording:
-    """`recorded_time` is the file's start, or its end where it is only a modification time."""
+    """`recorded_time` is the file's start, or its end where it is only a modification time.
+
+    A retired one has no results, and is listed nowhere. It only keeps its annotations and erasures
+    for the day that its content turns up again.
+    """
 
     path: Path
-    camera: str
-    size: int
+    camera: Camera
+    content: Content
     modified_ns: int
-    fingerprint: str
     recorded_time: datetime
     time_source: TimeSource
-    read_with: str = ""
+    identity: str = ""  # Goes into its incidents' ids, so it stays as the file grows.
+    source: Source = "scan"
+    read_with: str = ""  # The settings that shaped its moments.
+    versions: Mapping[str, str] = field(default_factory=dict)  # Of each stage that it has had.
+    detector: str = ""  # Empty if people were not tracked.
     state: Literal["waiting", "done", "refused"] = "waiting"
     scanned_s: float = 0.0
     active: tuple[Span, ...] = ()
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()
     refusal: str | None = None
-    detector: str = ""  # Empty if people were not looked for.
+    arrived: float | None = None  # If it was watched: its start by this machine's clock.
+    first_stamp_s: float | None = None  # The stamp of second 0, once anything has been cut out.
+    is_retired: bool = False
     id: int = 0  # Until it is stored.
 
     @property
-    def is_live(self) -> bool:
-        return self.read_with == LIVE
+    def is_own(self) -> bool:
+        """Whether `watch` recorded it into the archive, which may therefore change or delete it."""
+        return self.source == "stream"
 
-    def recorded_start(self, camera: Camera) -> datetime | None:
+    @property
+    def clock_error_s(self) -> float:
+        """A time that this machine gave is no matter of the camera's clock."""
+        return 0.0 if self.time_source == "arrival" else self.camera.clock_error_s
+
+    @property
+    def recorded_start(self) -> datetime | None:
         """The start by the camera's own clock. A modification time is too unsure to count."""
-        return None if self.time_source == "modified" else self._utc(camera)
+        return None if self.time_source == "modified" else self._utc
 
-    def wall_time(self, camera: Camera, offset_s: float = 0.0) -> datetime:
+    @property
+    def start(self) -> float:
+        """The true start, as a Unix time."""
+        return self.wall_time().timestamp()
+
+    @property
+    def is_time_ambiguous(self) -> bool:
+        """Whether its local start falls in the hour that summer time skips or repeats."""
+        local = self.recorded_time.replace(tzinfo=ZoneInfo(self.camera.zone))
+        is_naive = self.recorded_time.tzinfo is None
+        return is_naive and local.utcoffset() != local.replace(fold=1).utcoffset()
+
+    def wall_time(self, offset_s: float = 0.0) -> datetime:
         """The true time `offset_s` into the file, in the camera's zone."""
         if self.time_source == "modified":
             offset_s -= self.scanned_s
         # Adding in UTC keeps a file that spans a change to summer time right.
-        time = self._utc(camera) + timedelta(seconds=offset_s - camera.clock_error_s)
-        return time.astimezone(ZoneInfo(camera.zone))
+        time = self._utc + timedelta(seconds=offset_s - self.clock_error_s)
+        return time.astimezone(ZoneInfo(self.camera.zone))
 
-    def is_time_ambiguous(self, camera: Camera) -> bool:
-        """Whether its local start falls in the hour that summer time skips or repeats."""
-        local = self.recorded_time.replace(tzinfo=ZoneInfo(camera.zone))
-        is_naive = self.recorded_time.tzinfo is None
-        return is_naive and local.utcoffset() != local.replace(fold=1).utcoffset()
+    def unread(self) -> "StoredRecording":
+        """As it is before any of it has been read."""
+        return replace(
+            self, state="waiting", scanned_s=0.0, active=(), gaps=(), notes=(), refusal=None
+        )
 
-    def _utc(self, camera: Camera) -> datetime:
-        zone = self.recorded_time.tzinfo or ZoneInfo(camera.zone)
+    @property
+    def _utc(self) -> datetime:
+        zone = self.recorded_time.tzinfo or ZoneInfo(self.camera.zone)
         return self.recorded_time.replace(tzinfo=zone).astimezone(UTC)
+
+
+class RecordingStore:
+    """A path inside the archive is stored relative to it, so that the archive can be moved."""
+
+    def __init__(self, connection: sqlite3.Connection, folder: Path, cameras: CameraStore) -> None:
+        self._db, self._folder, self._cameras = connection, folder, cameras
+
+    def all(self, camera_id: int | None = None, details: bool = True) -> list[StoredRecording]:
+        """Without `details`, their spans of activity are left out, which is much quicker."""
+        where = "NOT is_retired AND (?1 IS NULL OR camera_id = ?1)"
+        return self._select(where, camera_id, details)
+
+    def get(self, recording_id: int, or_retired: bool = False) -> StoredRecording:
+        known_id = recording_id if abs(recording_id) < 2**63 else 0
+        for record in self._select("id = ?", known_id):
+            if or_retired or not record.is_retired:
+                return record
+        raise UsageError(f"there is no recording {recording_id}")
+
+    def has(self, recording_id: int | None) -> bool:
+        return bool(self._select("NOT is_retired AND id = ?", recording_id, details=False))
+
+    def at(self, path: Path) -> StoredRecording | None:
+        return next(iter(self._select("NOT is_retired AND path = ?", self._packed(path))), None)
+
+    def with_content(self, content: Content) -> list[StoredRecording]:
+        """Retired ones too."""
+        return self._select("fingerprint = ?", content.fingerprint)
+
+    def annotated(self) -> list[StoredRecording]:
+        """Those of which users have said or erased anything, retired ones too."""
+        return self._select("id IN annotated_recordings AND ?", True, details=False)
+
+    def cameras_by_id(self) -> list[tuple[int, str]]:
+        """Each recording's id, with its camera's name."""
+        query = "SELECT r.id, name FROM recordings r JOIN cameras c ON c.id = camera_id ORDER BY 1"
+        return self._db.execute(query).fetchall()
+
+    def save(self, recording: StoredRecording) -> StoredRecording:
+        """Add or update a recording, and return it with its id."""
+        row = vars(recording) | recording.content._asdict()
+        del row["content"]
+        row |= {
+            "id": recording.id or None,
+            "camera_id": row.pop("camera").id,
+            "path": self._packed(recording.path),
+            "recorded_time": recording.recorded_time.isoformat(),
+            "versions": json.dumps(recording.versions, sort_keys=True),
+            "active": json.dumps(recording.active),
+            "gaps": json.dumps([astuple(gap) for gap in recording.gaps]),
+            "notes": json.dumps(recording.notes),
+        }
+        return replace(recording, id=upsert(self._db, "recordings", row))
+
+    def clear_results(self, recording_id: int) -> None:
+        """A track that also has a part in another recording keeps that part."""
+        for table in (
+            "crops",
+            "paths",
+            "blocks",
+            "stills",
+            "waiting_scenes",
+            "incidents",
+            "ranked",
+        ):
+            self._db.execute(f"DELETE FROM {table} WHERE recording_id = ?", [recording_id])
+
+    def retire(self, recording: StoredRecording) -> None:
+        """Drop its results, and the recording itself unless it has annotations or erasures."""
+        self.clear_results(recording.id)
+        self.save(replace(recording, active=(), is_retired=True))
+        self._db.execute(
+            "UPDATE alerts SET recording_id = NULL WHERE recording_id = ?", [recording.id]
+        )
+        statement = "DELETE FROM recordings WHERE id = ? AND id NOT IN annotated_recordings"
+        self._db.execute(statement, [recording.id])
+
+    def remove(self, recording_id: int) -> None:
+        """With all that was said of it. This is only for footage that is gone for good."""
+        self._db.execute("DELETE FROM recordings WHERE id = ?", [recording_id])
+
+    def _packed(self, path: Path) -> bytes:
+        return os.fsencode(path).removeprefix(os.fsencode(self._folder) + os.fsencode(os.sep))
+
+    def _select(self, where: str, value: object, details: bool = True) -> list[StoredRecording]:
+        active = "active" if details else "'[]' AS active"
+        query = f"SELECT {COLUMNS}, {active} FROM recordings WHERE {where} ORDER BY id"
+        cursor = self._db.execute(query, [value])
+        names, camera = [each[0] for each in cursor.description], lru_cache(None)(self._cameras.get)
+        records = []
+        for values in cursor.fetchall():
+            row = dict(zip(names, values, strict=True))
+            row["path"] = self._folder / os.fsdecode(row["path"])
+            row["camera"] = camera(row.pop("camera_id"))
+            row["content"] = Content(row.pop("size"), row.pop("fingerprint"), row.pop("body"))
+            row["recorded_time"] = datetime.fromisoformat(row["recorded_time"])
+            row["versions"] = _parsed(row["versions"])
+            row["active"] = tuple(map(tuple, _listed(row["active"])))
+            row["gaps"] = tuple(Gap(*gap) for gap in _listed(row["gaps"]))
+            row["notes"] = tuple(_listed(row["notes"]))
+            records.append(StoredRecording(**row))
+        return records
+
+
+_parsed = lru_cache(64)(json.loads)  # Nearly all recordings have the same versions.
+
+
+def _listed(text: str) -> Any:
+    return () if text == "[]" else json.loads(text)  # Most are empty, and parsing is slow.

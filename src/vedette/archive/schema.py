@@ -1,12 +1,14 @@
 """The tables, as the steps that build them. Add a step for every change; never edit one."""
 
 import sqlite3
+from collections.abc import Callable
 
-from vedette.core.errors import VedetteError
+from vedette.archive.format_6 import upgrade as to_format_6
+from vedette.core.errors import DamagedArchiveError, VedetteError
 
 APPLICATION_ID = int.from_bytes(b"VDTT")
 
-MIGRATIONS = [
+MIGRATIONS: list[str | Callable[[sqlite3.Connection], None]] = [
     """
     CREATE TABLE cameras (
         name TEXT PRIMARY KEY,
@@ -231,21 +233,32 @@ MIGRATIONS = [
         end REAL
     );
     """,
+    to_format_6,
 ]
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Bring a database to the current format, in one transaction."""
-    if _version(connection) == len(MIGRATIONS):
+def migrate(
+    connection: sqlite3.Connection, is_new: bool = False, up_to: int = len(MIGRATIONS)
+) -> None:
+    """Bring a database to the current format, in one transaction. Foreign keys must be off."""
+    if (version := _version(connection)) == len(MIGRATIONS):
         return
+    if not version and not is_new:
+        raise DamagedArchiveError(
+            "the archive's database has no tables, so what it held is lost. Put a backup in its "
+            "place, or delete it and scan again."
+        )
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         # Another process may have done it while this one waited for the lock.
-        for step in MIGRATIONS[_version(connection) :]:
-            for statement in step.split(";\n"):
-                connection.execute(statement)
+        for step in MIGRATIONS[_version(connection) : up_to]:
+            if callable(step):
+                step(connection)
+            else:
+                for statement in step.split(";\n"):
+                    connection.execute(statement)
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        connection.execute(f"PRAGMA user_version = {up_to}")
 
 
 def _version(connection: sqlite3.Connection) -> int:

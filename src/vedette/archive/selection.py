@@ -10,11 +10,10 @@ from vedette.archive.store import Archive
 from vedette.archive.tracks import StoredTrack
 from vedette.core.errors import UsageError
 from vedette.core.periods import When, period
-from vedette.review.cameras import matching_cameras
 
 
 class Selection:
-    """`periods` holds the first and last Unix time that is wanted of each wanted camera."""
+    """`periods` holds the first and last Unix time that is wanted of each wanted camera, by id."""
 
     def __init__(
         self,
@@ -23,10 +22,9 @@ class Selection:
         since: When | None = None,
         until: When | None = None,
     ) -> None:
-        self.cameras = store.cameras()
-        wanted = matching_cameras(camera, self.cameras) if camera else self.cameras
-        self.periods = {name: period(since, until, self.cameras[name].zone) for name in wanted}
-        self.recording = cache(store.recording)
+        wanted = store.cameras.matching(camera) if camera else store.cameras.all().values()
+        self.periods = {each.id: period(since, until, each.zone) for each in wanted}
+        self.recording = cache(store.recordings.get)
         self.is_everything = not (camera or since or until)
         self._store = store
 
@@ -58,12 +56,11 @@ class Selection:
     @cached_property
     def _times(self) -> NDArray[np.float64]:
         """By recording id: its start and length, and the first and last time that is wanted."""
-        records = self._store.recordings(details=False)
+        records = self._store.recordings.all(details=False)
         times = np.full((max((record.id for record in records), default=0) + 1, 4), np.nan)
         for record in records:
-            if camera := self.cameras.get(record.camera):
-                wanted = self.periods.get(camera.name, (np.nan, np.nan))
-                times[record.id] = record.wall_time(camera).timestamp(), record.scanned_s, *wanted
+            wanted = self.periods.get(record.camera.id, (np.nan, np.nan))
+            times[record.id] = record.start, record.scanned_s, *wanted
         return times
 
 

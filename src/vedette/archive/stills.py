@@ -43,6 +43,22 @@ class StillStore(Table[Still]):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(connection, "stills", Still)
 
+    def expect(self, version: str) -> None:
+        """Stills that were made in any other way are made again, from the stored pictures."""
+        query = "SELECT version FROM stages WHERE name = 'stills'"
+        if self._db.execute(query).fetchone() == (version,):
+            return
+        with self._db:
+            for statement in (
+                "BEGIN IMMEDIATE",
+                "INSERT INTO waiting_scenes SELECT NULL, recording_id, start_s, end_s, jpeg "
+                "FROM stills WHERE track_id IS NULL AND NOT length(actions)",
+                "REPLACE INTO waiting_blocks SELECT id FROM blocks",
+                "DELETE FROM stills",
+            ):
+                self._db.execute(statement)
+            self._db.execute("REPLACE INTO stages VALUES ('stills', ?)", [version])
+
     def waiting_blocks(self) -> dict[int, list[int]]:
         """By recording, the blocks whose moments have no stills yet."""
         waiting: dict[int, list[int]] = {}

@@ -1,39 +1,35 @@
-"""An archive: one folder with a SQLite database of what was scanned."""
+"""An archive: one folder with a SQLite database of what was scanned. It can be copied or moved."""
 
 import getpass
-import json
+import hashlib
 import os
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import astuple, fields, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from tempfile import mkdtemp
 
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from vedette.archive.alerts import AlertStore, Outage, Outbox
 from vedette.archive.annotations import Annotation, Erasure, Sighting
+from vedette.archive.cameras import CameraStore
+from vedette.archive.database import DATABASE, connect, explain, is_writable, working_copy
 from vedette.archive.incidents import IncidentStore
 from vedette.archive.moments import MomentStore
-from vedette.archive.opinions import ActionStore
-from vedette.archive.recordings import Camera, StoredRecording
+from vedette.archive.opinions import OpinionStore
+from vedette.archive.recordings import RecordingStore
 from vedette.archive.rows import Table
-from vedette.archive.schema import migrate
 from vedette.archive.stills import StillStore, WaitingScene
 from vedette.archive.tracks import TrackStore
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.jsonable import to_json
-from vedette.core.spans import Gap
-from vedette.core.zones import zones_from
-
-DATABASE = "vedette.sqlite"
-BUSY_TIMEOUT_S = 60
-RECORDING_FIELDS = [field.name for field in fields(StoredRecording)]
+from vedette.networks.pretrained import cache_folder
 
 # Who is asking, where that is not simply the user who runs the program.
 ACTOR: ContextVar[str] = ContextVar("actor", default="")
@@ -45,52 +41,33 @@ def archive_folder(folder: PathLike | None = None) -> Path:
     return Path(folder).expanduser().absolute()
 
 
-@contextmanager
-def open_archive(folder: PathLike | None, create: bool = False) -> Iterator["Archive"]:
-    path = archive_folder(folder)
-    if not create and not (path / DATABASE).is_file():
-        raise UsageError(f"there is no archive in {path}; scan some footage first")
-    try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (path / DATABASE).touch(mode=0o600)
-    except OSError as error:
-        raise VedetteError(f"cannot write the archive in {path}: {error.strerror}") from error
-    connection = sqlite3.connect(path / DATABASE, BUSY_TIMEOUT_S, isolation_level=None)
-    try:
-        # Switching to WAL does not wait for another process that is doing the same.
-        with FileLock(path / "open.lock"):
-            migrate(connection)
-            connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA temp_store = MEMORY")
-        yield Archive(path, connection)
-    except sqlite3.DatabaseError as error:
-        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
-            raise
-        raise VedetteError(
-            f"cannot use the archive in {path}: {error}. If the disk is full, free some space "
-            "and run the command again: it goes on from what was stored."
-        ) from error
-    finally:
-        connection.close()
+def stand_in(archive: Path) -> Path:
+    """Where the thumbnails and the log of a read-only archive go, in the user's cache."""
+    return cache_folder() / "read-only" / hashlib.sha256(bytes(archive.resolve())).hexdigest()[:16]
 
 
 class Archive:
-    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
-        self.folder = folder
-        self.moments = MomentStore(connection)
+    """`folder` is the archive itself. `work` holds the database, and is elsewhere if that is
+    read-only.
+    """
+
+    def __init__(self, folder: Path, work: Path, connection: sqlite3.Connection) -> None:
+        self.folder, self.work = folder, work
+        self.is_read_only = work != folder
+        self.outputs = stand_in(folder) if self.is_read_only else folder
+        self.cameras = CameraStore(connection)
+        self.recordings = RecordingStore(connection, folder, self.cameras)
+        self.opinions = OpinionStore(connection)
+        self.moments = MomentStore(connection, self.opinions)
         self.tracks = TrackStore(connection)
         self.stills = StillStore(connection)
         self.waiting_scenes = Table(connection, "waiting_scenes", WaitingScene)
-        self.actions = ActionStore(connection)
-        self.candidates = IncidentStore(connection)
-        self.notes = Table(connection, "notes", Annotation)
+        self.incidents = IncidentStore(connection)
+        self.annotations = Table(connection, "annotations", Annotation)
         self.sightings = Table(connection, "sightings", Sighting)
-        self.forgotten = Table(connection, "forgotten", Erasure)
-        self.alerts, self.outbox = AlertStore(connection), Outbox(connection)
-        self.outages = Table(connection, "spells", Outage)
+        self.erasures = Table(connection, "erasures", Erasure)
+        self.alerts, self.outbox = AlertStore(connection, folder), Outbox(connection)
+        self.outages = Table(connection, "outages", Outage)
         self._db = connection
 
     @contextmanager
@@ -101,11 +78,11 @@ class Archive:
             yield
 
     @contextmanager
-    def sole_scan(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Wait for any other scan to end. The system frees the lock of one that is killed."""
-        lock = FileLock(self.folder / "scan.lock")
+    def sole(self, job: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Wait for any other such job to end. The system frees the lock of one that is killed."""
+        lock = FileLock(self.work / f"{job}.lock")
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=1)  # `is_running` holds it for an instant.
         except Timeout:
             on_wait()
             lock.acquire()
@@ -114,24 +91,8 @@ class Archive:
         finally:
             lock.release()
 
-    @contextmanager
-    def sole_watch(self) -> Iterator[None]:
-        lock = FileLock(self.folder / "watch.lock")
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise UsageError(f"another `vedette watch` is using {self.folder}") from None
-        try:
-            yield
-        finally:
-            lock.release()
-
-    def is_scanning(self) -> bool:
-        try:
-            with FileLock(self.folder / "scan.lock", blocking=False):
-                return False
-        except Timeout:
-            return True
+    def is_running(self, job: str) -> bool:
+        return _is_held(self.work / f"{job}.lock")
 
     def change_count(self) -> int:
         """Differs from before if another connection has stored anything since."""
@@ -139,112 +100,87 @@ class Archive:
 
     def damage(self) -> str:
         """The first fault that SQLite finds, if any."""
-        return str(self._db.execute("PRAGMA quick_check(1)").fetchone()[0]).removeprefix("ok")
+        found = str(self._db.execute("PRAGMA integrity_check(1)").fetchone()[0])
+        return found.splitlines()[-1].removeprefix("ok")
 
-    def wipe_log(self) -> None:
-        """Deleted rows are overwritten in the database, but stay in its log until emptied."""
-        if self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            raise VedetteError(
-                "it is forgotten, but a copy stays in the database's log while another program "
-                "reads the archive; it goes when that program ends"
-            )
+    def copy_database(self, target: Path) -> None:
+        """As it is at one instant, whatever is being written."""
+        with closing(sqlite3.connect(target)) as copy:
+            self._db.backup(copy)
+
+    def empty_log(self) -> bool:
+        """Deleted rows stay in the database's log until then. It waits for older readers."""
+        return not self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     def log_access(self, action: str, **details: object) -> None:
         entry = {"time": datetime.now().astimezone(), "by": ACTOR.get() or getpass.getuser()}
-        with (self.folder / "access.log").open("a") as log:
+        with (_made(self.outputs) / "access.log").open("a") as log:
             log.write(to_json(entry | {"action": action} | details) + "\n")
 
     def derived(self, name: str) -> Path:
         """A place for a file that can always be made again."""
-        (self.folder / "derived").mkdir(mode=0o700, exist_ok=True)
-        return self.folder / "derived" / name
+        return _made(self.work / "derived") / name
 
     def thumbnail(self, name: str, jpeg: bytes) -> Path:
         """Copy a picture out to where a user can open it, unless it is there already."""
-        path = self.folder / "thumbnails" / f"{name}.jpg"
+        path = self.outputs / "thumbnails" / f"{name}.jpg"
         if not path.exists() or path.stat().st_size != len(jpeg):
-            path.parent.mkdir(mode=0o700, exist_ok=True)
+            _made(path.parent)
             path.write_bytes(jpeg)
         return path
 
-    def cameras_of_recordings(self) -> list[tuple[int, str]]:
-        return self._db.execute("SELECT id, camera FROM recordings ORDER BY id").fetchall()
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A private folder for footage on its way out. That of a killed program is swept up."""
+        self.sweep_scratch()
+        with FileLock(self.derived("scratch.lock")):
+            folder = Path(mkdtemp(dir=_made(self.work / "scratch")))
+            (lock := FileLock(folder / "in use")).acquire()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            lock.release()
 
-    def cameras(self) -> dict[str, Camera]:
-        rows = self._db.execute("SELECT * FROM cameras ORDER BY name")
-        return {
-            row[0]: replace(Camera(*row), zones=zones_from(json.loads(row[-1]))) for row in rows
-        }
+    def sweep_scratch(self) -> None:
+        with FileLock(self.derived("scratch.lock")):
+            for folder in self.work.glob("scratch/*"):
+                with suppress(FileNotFoundError):
+                    if not _is_held(folder / "in use"):
+                        shutil.rmtree(folder)
 
-    def save_camera(self, camera: Camera) -> None:
-        self._db.execute(
-            "INSERT INTO cameras VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-            "SET zone = excluded.zone, clock_error_s = excluded.clock_error_s, "
-            "aspect = excluded.aspect, fps = excluded.fps, zones = excluded.zones",
-            (*astuple(camera)[:-1], to_json(camera.zones)),
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+@contextmanager
+def connected(folder: Path, create: bool, may_be_read_only: bool) -> Iterator[Archive]:
+    """Use `open_archive` or `read_archive`, which also finish what `forget` left undone."""
+    if not create and not (folder / DATABASE).is_file():
+        raise UsageError(f"there is no archive in {folder}; scan some footage first")
+    if not (is_writable(folder) or (may_be_read_only and (folder / DATABASE).exists())):
+        raise VedetteError(
+            f"the archive in {folder} is read-only: it can be listed and exported, but not changed"
         )
-
-    def rename_camera(self, old: str, new: str) -> None:
-        self._db.execute("UPDATE cameras SET name = ? WHERE name = ?", (new, old))
-        self._db.execute("DELETE FROM former_names WHERE name = ?", [new])
-        self._db.execute("REPLACE INTO former_names VALUES (?, ?)", (old, new))
-
-    def former_names(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT name, camera FROM former_names"))
-
-    def recordings(self, camera: str | None = None, details: bool = True) -> list[StoredRecording]:
-        """Without `details`, their spans of activity are left out, which is much quicker."""
-        return self._recordings("?1 IS NULL OR camera = ?1", camera, details)
-
-    def recording(self, recording_id: int) -> StoredRecording:
-        for record in self._recordings("id = ?", recording_id if abs(recording_id) < 2**63 else 0):
-            return record
-        raise UsageError(f"there is no recording {recording_id}")
-
-    def recording_at(self, path: Path) -> StoredRecording | None:
-        return next(iter(self._recordings("path = ?", os.fsencode(path))), None)
-
-    def _recordings(self, where: str, value: object, details: bool = True) -> list[StoredRecording]:
-        columns = (name if details or name != "active" else "'[]'" for name in RECORDING_FIELDS)
-        query = f"SELECT {', '.join(columns)} FROM recordings WHERE {where} ORDER BY id"
-        return [_recording_from(row) for row in self._db.execute(query, [value])]
-
-    def save_recording(self, recording: StoredRecording) -> StoredRecording:
-        """Add or update a recording, and return it with its id."""
-        row = vars(recording) | {
-            "id": recording.id or None,
-            "path": os.fsencode(recording.path),
-            "recorded_time": recording.recorded_time.isoformat(),
-            "active": json.dumps(recording.active),
-            "gaps": json.dumps([astuple(gap) for gap in recording.gaps]),
-            "notes": json.dumps(recording.notes),
-        }
-        (recording_id,) = self._db.execute(
-            f"INSERT INTO recordings ({', '.join(row)}) VALUES (:{', :'.join(row)}) "
-            f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = :{name}' for name in row)} "
-            "RETURNING id",
-            row,
-        ).fetchall()[0]
-        return replace(recording, id=recording_id)
-
-    def remove_recording(self, recording: StoredRecording) -> None:
-        self._db.execute("DELETE FROM recordings WHERE id = ?", [recording.id])
-
-    def clear_results(self, recording: StoredRecording) -> None:
-        self.tracks.clear(recording.id)
-        for table in ("blocks", "stills", "waiting_scenes"):
-            self._db.execute(f"DELETE FROM {table} WHERE recording_id = ?", [recording.id])
-
-
-def _recording_from(values: tuple[Any, ...]) -> StoredRecording:
-    row = dict(zip(RECORDING_FIELDS, values, strict=True))
-    row["path"] = Path(os.fsdecode(row["path"]))
-    row["recorded_time"] = datetime.fromisoformat(row["recorded_time"])
-    row["active"] = tuple(map(tuple, _listed(row["active"])))
-    row["gaps"] = tuple(Gap(*gap) for gap in _listed(row["gaps"]))
-    row["notes"] = tuple(_listed(row["notes"]))
-    return StoredRecording(**row)
-
-
-def _listed(text: str) -> Any:
-    return () if text == "[]" else json.loads(text)  # Most are empty, and parsing is slow.
+    try:
+        try:
+            work = _made(folder) if is_writable(folder) else working_copy(folder)
+            connection = connect(work)
+        except OSError as error:
+            raise VedetteError(f"cannot open the archive in {folder}: {error.strerror}") from error
+        with closing(connection):
+            yield Archive(folder, work, connection)
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except sqlite3.DatabaseError as error:
+        raise explain(error, folder) from error

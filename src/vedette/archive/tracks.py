@@ -17,12 +17,14 @@ from vedette.perception.people.tracks import (
     PATH,
     TrackPath,
     TrackUpdate,
+    boxes_at,
     passes_through,
     without_rests,
 )
 
 # Tracks must share at least this long to count as seen together.
 TOGETHER_S = 0.25
+CLEAR_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -87,22 +89,18 @@ class TrackStore:
             (track_id, recording_id, *rows["time_s"][[0, -1]].tolist(), rows.tobytes()),
         )
 
-    def clear(self, recording_id: int) -> None:
-        """A track that also has a part in another recording keeps that part."""
-        self._db.execute("DELETE FROM crops WHERE recording_id = ?", [recording_id])
-        self._db.execute("DELETE FROM paths WHERE recording_id = ?", [recording_id])
-
     def find(
         self, label: Label | None = None, ids: Iterable[int] | None = None
     ) -> list[StoredTrack]:
         own_paths = "FROM paths WHERE track_id = tracks.id"
         chosen = "" if ids is None else "AND tracks.id IN (SELECT value FROM json_each(:ids))"
         rows = self._db.execute(
-            "SELECT tracks.id, label, score, camera, first.recording_id, first.start_s, "
+            "SELECT tracks.id, label, score, cameras.name, first.recording_id, first.start_s, "
             "last.recording_id, last.end_s FROM tracks "
             f"JOIN paths first ON first.rowid = (SELECT min(rowid) {own_paths}) "
             f"JOIN paths last ON last.rowid = (SELECT max(rowid) {own_paths}) "
             "JOIN recordings ON recordings.id = first.recording_id "
+            "JOIN cameras ON cameras.id = camera_id "
             f"WHERE (:label IS NULL OR label = :label) {chosen} ORDER BY tracks.id",
             {"label": label, "ids": json.dumps(list(ids or ()))},
         )
@@ -133,22 +131,59 @@ class TrackStore:
         paths = self.paths(recording_id, None, start_s, end_s)
         return [path.track_id for path in paths if passes_through(path.rows, box, start_s, end_s)]
 
-    def cut(self, path: StoredPath, start_s: float, end_s: float) -> None:
-        """Remove a stretch of a path, with its crops."""
-        key = (path.track_id, path.recording_id)
+    def remove(self, path: StoredPath) -> None:
+        """Remove a track's part in one recording, with its crops."""
+        self._db.execute("DELETE FROM stills WHERE track_id = ?", [path.track_id])
+        for table in ("crops", "paths"):
+            statement = f"DELETE FROM {table} WHERE track_id = ? AND recording_id = ?"
+            self._db.execute(statement, (path.track_id, path.recording_id))
+
+    def split(self, path: StoredPath, start_s: float, end_s: float) -> None:
+        """Remove a stretch of a path, and leave no track that runs across it.
+
+        What follows keeps the id, as a scan may be adding to it. What came before gets a new one.
+        """
+        key, times_s = (path.track_id, path.recording_id), path.rows["time_s"]
+        own = [each.recording_id for each in self.paths(track_id=path.track_id)]
+        earlier, later = own[: own.index(key[1])], own[own.index(key[1]) + 1 :]
+        if times_s[0] > end_s and not (earlier and self._left_s(key[0], earlier[-1]) <= end_s):
+            return
+        before, after = path.rows[times_s < start_s], path.rows[times_s > end_s]
+        # Someone who stands still has no rows in between, and would lose that time.
+        if len(before) and times_s[-1] >= start_s:
+            before = np.append(before, _row_at(path.rows, start_s - CLEAR_S, before))
+        if len(after) and times_s[0] <= end_s:
+            after = np.append(_row_at(path.rows, end_s + CLEAR_S, after), after)
         self._db.execute(
             "DELETE FROM crops WHERE track_id = ? AND recording_id = ? AND time_s BETWEEN ? AND ?",
             (*key, start_s, end_s),
         )
-        self._db.execute("DELETE FROM stills WHERE track_id = ?", [path.track_id])
-        kept = path.rows[(path.rows["time_s"] < start_s) | (path.rows["time_s"] > end_s)]
-        if len(kept):
+        for table in ("stills", "descriptions"):
+            self._db.execute(f"DELETE FROM {table} WHERE track_id = ?", [path.track_id])
+        if (earlier or len(before)) and (later or len(after)):
+            new_id = self._db.execute(
+                "INSERT INTO tracks SELECT NULL, label, score FROM tracks WHERE id = ?", key[:1]
+            ).lastrowid
+            mine = f"track_id = ? AND (recording_id IN {LISTED} OR recording_id = ? AND {{}})"
+            values = (new_id, path.track_id, json.dumps(earlier), path.recording_id)
+            self._db.execute(f"UPDATE paths SET track_id = ? WHERE {mine.format('false')}", values)
+            statement = f"UPDATE crops SET track_id = ? WHERE {mine.format('time_s < ?')}"
+            self._db.execute(statement, (*values, start_s))
+            if len(before):
+                self.save_path(new_id or 0, path.recording_id, before)
+            before = before[:0]
+        if len(kept := np.append(before, after)):
             self.save_path(*key, kept)
         else:
-            for table in ("crops", "paths"):
-                self._db.execute(
-                    f"DELETE FROM {table} WHERE track_id = ? AND recording_id = ?", key
-                )
+            self.remove(path)
+
+    def _left_s(self, track_id: int, recording_id: int) -> float:
+        """When a track was last in a recording, in seconds of the one that follows."""
+        query = (
+            "SELECT end_s - scanned_s FROM paths JOIN recordings ON id = recording_id "
+            "WHERE track_id = ? AND id = ?"
+        )
+        return float(self._db.execute(query, (track_id, recording_id)).fetchone()[0])
 
     def seen_with(self, track_id: int) -> set[int]:
         rows = self._db.execute(
@@ -200,3 +235,9 @@ class TrackStore:
         # Asked one at a time, none of these reads a table's rows.
         asked = product(("count(*)", "max(id)"), ("tracks", "descriptions"))
         return [self._db.execute(f"SELECT {a} FROM {table}").fetchone()[0] for a, table in asked]
+
+
+def _row_at(path: TrackPath, time_s: float, kept: TrackPath) -> TrackPath:
+    """A row for that time, unless the kept ones reach it."""
+    row = np.array([(time_s, boxes_at(path, np.array([time_s]))[0], 0.0)], PATH)
+    return row[: int(not kept["time_s"][0] <= time_s <= kept["time_s"][-1])]

@@ -30,6 +30,7 @@ class CameraStatus:
     watched_s: float
     shed_s: float
     alerts: int
+    id: int = 0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from vedette import api
-from vedette.archive.store import archive_folder
+from vedette.archive import archive_folder
 from vedette.cli.output import count, figure, print_json, print_table, printable, progress_bar
 from vedette.cli.reports import (
     print_coverage,
@@ -22,11 +22,9 @@ SCAN_SHOWS_CANDIDATES = 3
 def scan(arguments: Namespace) -> int:
     # Fail before the long part.
     api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
-    if not arguments.paths and not arguments.model:
-        raise api.UsageError("give the files or folders to scan")
     for model in arguments.model:
         api.add_model(model, archive=arguments.archive)
-    if not arguments.paths:
+    if arguments.model and not arguments.paths:
         with progress_bar() as show:
             api.refresh(archive=arguments.archive, on_progress=show)
         if not arguments.json:
@@ -34,7 +32,7 @@ def scan(arguments: Namespace) -> int:
         return 0
     with progress_bar() as show:
         report = api.scan(
-            arguments.paths,
+            arguments.paths or None,
             archive=arguments.archive,
             camera=arguments.camera,
             zone=arguments.zone,
@@ -42,6 +40,7 @@ def scan(arguments: Namespace) -> int:
             people=arguments.people,
             detector=arguments.detector,
             restore=arguments.restore,
+            again=arguments.again,
             cluster=arguments.cluster,
             precision=arguments.precision,
             on_progress=show,
@@ -78,12 +77,15 @@ def _print_top_incidents(arguments: Namespace, files: list[Path] | None) -> None
     _mention_silent_kinds(arguments)
 
 
-def _mention_silent_kinds(arguments: Namespace) -> None:
+def _mention_silent_kinds(arguments: Namespace, **scope: str | None) -> None:
     known = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
     if silent := ", ".join(kind.name for kind in known if not kind.alerts):
         print(
             printable(f"These do not alert: {silent}. `vedette incidents --kind NAME` lists one.")
         )
+    for (camera, kind), n in api.silenced_incidents(archive=arguments.archive, **scope).items():
+        text = f"By its policy, {camera} is silent on {count(n, f'{kind} incident')}"
+        print(printable(f"{text}. `--kind {kind}` lists them."))
 
 
 def incidents(arguments: Namespace) -> int:
@@ -108,7 +110,9 @@ def incidents(arguments: Namespace) -> int:
     else:
         print("No incident in what was read." + " --all adds weaker ones." * (not arguments.all))
     if not (arguments.json or arguments.kind or arguments.all or arguments.threshold):
-        _mention_silent_kinds(arguments)
+        _mention_silent_kinds(
+            arguments, camera=arguments.camera, since=arguments.since, until=arguments.until
+        )
     entries = api.coverage(archive=arguments.archive, camera=arguments.camera)
     if (arguments.kind or "").lower() == "unusual":
         for camera in api.cameras_warming_up(archive=arguments.archive):
@@ -137,6 +141,7 @@ def cameras(arguments: Namespace) -> int:
         "clock_error_s": arguments.clock_error,
         "aspect": arguments.aspect,
         "fps": arguments.fps,
+        "default_policy": arguments.default_policy or None,
     }
     if arguments.name:
         listed = [api.set_camera(arguments.name, archive=arguments.archive, **settings)]
@@ -207,3 +212,26 @@ def doctor(arguments: Namespace) -> int:
     else:
         print_table(["", "about", ""], [["ok" if f.ok else "LOOK", f.about, f.says] for f in found])
     return int(not all(finding.ok for finding in found))
+
+
+def backup(arguments: Namespace) -> int:
+    report = api.backup(arguments.out, archive=arguments.archive)
+    if arguments.json:
+        print_json([report])
+        return int(bool(report.damage))
+    print(
+        f"Saved {printable(report.folder)}, with {count(report.recordings, 'recording')}, "
+        f"{report.annotations:,} verdicts or marks, {count(report.sightings, 'route sighting')} "
+        f"and {count(report.erasures, 'erasure')}."
+    )
+    if report.damage:
+        print(f"The archive is damaged ({printable(report.damage)}), so use this one in its place.")
+        lost = (
+            f"Rows are lost from: {', '.join(report.lost)}. Run `vedette scan` on the new archive."
+        )
+        print(lost if report.lost else "Nothing was lost.")
+        if "erasures" in report.lost:
+            print(
+                "First repeat the `forget` commands in its access.log, or that footage comes back."
+            )
+    return int(bool(report.damage))

@@ -48,6 +48,9 @@ def build_parser() -> ArgumentParser:
     on_archive("doctor", "check the hardware, the models and the archive").add_argument(
         "--fetch", type=Path, metavar="DIR", help="first copy every model here, for use offline"
     )
+    on_archive("backup", "copy the archive, or rescue a damaged one").add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder"
+    )
     _train(_command(commands, "train", "learn from labelled footage"))
     _eval(commands.add_parser("eval", help="measure accuracy on labelled footage"))
     _predict(_command(commands, "predict", "run a trained model on videos"))
@@ -61,7 +64,13 @@ def _command(commands: Any, name: str, summary: str) -> ArgumentParser:
 
 
 def _scan(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="files or folders")
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="files or folders; with none, make what the archive lacks or has in an old version",
+    )
     parser.add_argument(
         "--model",
         type=Path,
@@ -74,6 +83,7 @@ def _scan(parser: ArgumentParser) -> None:
     _detector_option(parser)
     parser.add_argument("--cluster", metavar="ADDRESS", help="spread the work over a Ray cluster")
     parser.add_argument("--restore", action="store_true", help="read what was forgotten again")
+    parser.add_argument("--again", action="store_true", help="read every file again, in place")
     parser.add_argument("--camera", help="put every recording under this camera")
     parser.add_argument("--zone", help="the cameras' time zone (default: this machine's)")
     _pipeline_options(parser)
@@ -165,6 +175,11 @@ def _cameras(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--aspect", type=ratio, help="the picture's true shape, such as 16:9")
     parser.add_argument("--fps", type=float, help="the rate of files that have no timestamps")
+    parser.add_argument(
+        "--default-policy",
+        action="store_true",
+        help="drop the kinds, thresholds and schedule that `watch`'s settings gave it",
+    )
 
 
 def _train(parser: ArgumentParser) -> None:

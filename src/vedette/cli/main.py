@@ -32,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "kinds": archive_commands.kinds,
         "models": archive_commands.models,
         "doctor": archive_commands.doctor,
+        "backup": archive_commands.backup,
         "people": people_commands.people,
         "serve": review_commands.serve,
         "search": review_commands.search,

@@ -31,7 +31,9 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
         ],
     )
     if not all(incident.alert for incident in incidents):
-        print("( ) Not an alert: below the kind's threshold, or of a kind that is only ranked.")
+        print(
+            "( ) Not an alert: below the threshold, or silent by its kind or its camera's policy."
+        )
     if not all(incident.measured for incident in incidents):
         print("* The accuracy of this kind has not been measured.")
     _explain_estimates(incidents)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from vedette import api
-from vedette.cli.output import count, print_json, printable, progress_bar
+from vedette.cli.output import clock, count, print_json, printable, progress_bar
 from vedette.cli.reports import print_hits, warn_of_unread
 
 
@@ -100,9 +100,22 @@ def forget(arguments: Namespace) -> int:
     report = api.forget(tracks=arguments.track, **_scope(arguments))
     if arguments.json:
         print_json([report])
+        return 0
+    amounts = {
+        "moment": report.moments,
+        "track": report.tracks,
+        "annotation": report.annotations,
+        "alert": report.alerts,
+        "clip": report.clips,
+    }
+    if report.recordings or any(amounts.values()):
+        gone = ", ".join(count(amount, noun) for noun, amount in amounts.items())
+        of = f" of {', '.join(report.cameras)}" * bool(report.cameras)
+        print(printable(f"Forgot {gone} in {count(report.recordings, 'recording')}{of}."))
     else:
-        print(
-            f"Forgot {count(report.moments, 'moment')} and {count(report.tracks, 'track')} "
-            f"in {count(report.recordings, 'recording')}. The footage itself is untouched."
-        )
+        print("The archive holds nothing of that, so nothing was forgotten.")
+    if report.video_s:
+        is_cut = "is hidden, and will be cut" if report.is_video_pending else "was cut"
+        print(f"{clock(report.video_s)} {is_cut} out of the video that `watch` recorded.")
+    print("No file outside the archive was changed.")
     return 0

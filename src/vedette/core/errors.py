@@ -11,3 +11,15 @@ class UsageError(VedetteError):
 
 class UnreadableVideoError(VedetteError):
     """A file cannot be read as a recording; the message is the cause."""
+
+
+class DamagedArchiveError(VedetteError):
+    """The archive's database is not what vedette wrote. It has a `cause` if rows may be left."""
+
+    def __init__(self, message: str, cause: str | None = None) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class UnavailableFootageError(VedetteError):
+    """A recording's file is gone, holds other footage now, or cannot be read."""

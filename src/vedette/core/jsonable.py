@@ -12,6 +12,8 @@ def to_json(value: object, indent: int | None = None) -> str:
 def _plain(value: object) -> object:
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
+    if hasattr(value, "model_dump"):  # Settings. Importing pydantic here would slow `--help`.
+        return value.model_dump()
     if isinstance(value, datetime):
         return value.isoformat(timespec="milliseconds" if value.microsecond else "seconds")
     return str(value)

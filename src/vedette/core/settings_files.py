@@ -1,95 +1,117 @@
-"""One table of a settings file. Each mistake is reported with its key, and never with a secret."""
+"""Settings files, validated by pydantic. A mistake is named by its key, never by a secret."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    model_validator,
+)
 
 from vedette.core.errors import UsageError
-from vedette.core.tables import label_name, read_text
-from vedette.live.address import Address, parse_address
-
-MAX_PASSWORD_BYTES = 1000
+from vedette.core.tables import label_name
 
 
-class Section:
-    """Keys match in any case. With `keys` None, any are allowed."""
+class SettingError(ValueError):
+    """Raise it in a validator. The text follows the name of the table, or of its `key`."""
 
-    def __init__(self, file: Path, title: str, table: object, keys: Sequence[str] | None) -> None:
-        self._file, self._title = file, title
-        if not isinstance(table, dict):
-            raise UsageError(
-                f"{file}: {title} must be a table; put [{title}] on a line above its keys"
-            )
-        self.names = {label_name(key): key for key in table}
-        self._values: dict[str, Any] = {label_name(key): value for key, value in table.items()}
-        if len(self._values) < len(table):
-            raise UsageError(f"{file}: a key of [{title}] is given twice")
-        for key in (key for key in self._values if keys is not None and key not in keys):
-            close = get_close_matches(key, keys or (), n=1) or keys or ()
-            raise UsageError(f"{self.where(key)} is not a setting; use {' or '.join(close)}")
+    def __init__(self, text: str, key: str | None = None) -> None:
+        super().__init__(text)
+        self.key = key
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._values
 
-    def where(self, key: str) -> str:
-        return f"{self._file}: {self._path(key)}"
+def must_be(what: str) -> WrapValidator:
+    """Say this in place of pydantic's own words, which would quote the value."""
 
-    def _path(self, key: str) -> str:
-        return f"{self._title}.{self.names.get(key, key)}".removeprefix(".")
+    def check(value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise SettingError(f"must be {what}") from None
 
-    def section(self, key: str, keys: Sequence[str] | None) -> "Section":
-        return Section(self._file, self._path(key), self._values.get(key, {}), keys)
+    return WrapValidator(check)
 
-    def flag(self, key: str) -> bool:
-        if not isinstance(value := self._values.get(key, False), bool):
-            raise UsageError(f"{self.where(key)} must be true or false, without quotes")
-        return value
 
-    def number(self, key: str, default: float, lowest: float, highest: float) -> float:
-        value = self._values.get(key, default)
+def number(lowest: float, highest: float) -> WrapValidator:
+    def check(value: Any, _: Callable[[Any], Any]) -> float:
         if type(value) not in (int, float) or not lowest <= value <= highest:
-            raise UsageError(
-                f"{self.where(key)} must be a number from {lowest:g} to {highest:.0f}, "
-                "without quotes"
-            )
+            raise SettingError(f"must be a number from {lowest:g} to {highest:.0f}, without quotes")
         return float(value)
 
-    def text(self, key: str, default: str = "") -> str:
-        if not isinstance(value := self._values.get(key, default), str) or "\0" in value:
-            raise UsageError(f'{self.where(key)} must be text in "quotes"')
-        return value.strip()
+    return WrapValidator(check)
 
-    def texts(self, key: str) -> list[str]:
-        values = self._values.get(key, [])
-        values = values if isinstance(values, list) else [values]
-        if not all(isinstance(value, str) and "\0" not in value for value in values):
-            raise UsageError(f'{self.where(key)} must be a list such as ["one", "two"]')
-        return [value.strip() for value in values]
 
-    def path(self, text: str) -> Path:
-        return Path(os.path.normpath(self._file.absolute().parent / os.path.expanduser(text)))  # noqa: PTH111
+def one_of(choices: Sequence[str]) -> BeforeValidator:
+    def check(value: object) -> str:
+        if (choice := label_name(str(value))) not in choices:
+            raise SettingError(f"must be one of {', '.join(choices)}")
+        return choice
 
-    def address(self, key: str, schemes: Sequence[str], prefix: str = "") -> Address | None:
-        if key not in self:
-            return None
-        return parse_address(self.text(key), schemes, self._password(prefix), self.where(key))
+    return BeforeValidator(check)
 
-    def _password(self, prefix: str) -> str | None:
-        variable, file = f"{prefix}password_env", f"{prefix}password_file"
-        if variable in self and file in self:
-            raise UsageError(f"{self.where(variable)} and {file} are both given; keep one")
-        if variable in self:
-            if not (password := os.environ.get(self.text(variable).removeprefix("$"))):
-                raise UsageError(
-                    f"{self.where(variable)} must name an environment variable that is set"
-                )
-            return password
-        if file not in self:
-            return None
-        try:
-            path = self.path(self.text(file))
-            return read_text(path, MAX_PASSWORD_BYTES, may_be_empty=True).rstrip("\r\n")
-        except UsageError:  # Its message would show a password that was typed here by mistake.
-            raise UsageError(f"{self.where(file)} must name a small, readable text file") from None
+
+def any_case(table: object) -> dict[str, Any]:
+    """A table with its keys as `label_name` spells them."""
+    if not isinstance(table, dict):
+        raise SettingError("must be a table; put its name in [brackets] on a line above its keys")
+    plain = {label_name(key): value for key, value in table.items()}
+    if len(plain) < len(table):
+        raise SettingError("has a key that is given twice")
+    return plain
+
+
+def _beside_the_file(text: str, info: ValidationInfo) -> Path:
+    assert info.context
+    return Path(os.path.normpath(info.context.absolute().parent / os.path.expanduser(text)))  # noqa: PTH111
+
+
+# One value may stand for a list of one.
+LISTED = BeforeValidator(lambda value: tuple(value) if isinstance(value, list) else (value,))
+
+Flag = Annotated[bool, must_be("true or false, without quotes")]
+Text = Annotated[
+    str, Field(pattern=r"^[^\x00]*$"), AfterValidator(str.strip), must_be('text in "quotes"')
+]
+Texts = Annotated[tuple[Text, ...], LISTED, must_be('a list such as ["one", "two"]')]
+FilePath = Annotated[Path, BeforeValidator(_beside_the_file), must_be('a path in "quotes"')]
+
+
+class SettingsTable(BaseModel):
+    """One table of a file. Keys match in any case, and an unknown one is refused with a hint."""
+
+    model_config = ConfigDict(strict=True, frozen=True, hide_input_in_errors=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: object) -> dict[str, Any]:
+        plain = any_case(table)
+        for key in (key for key in plain if key not in cls.model_fields):
+            close = get_close_matches(key, cls.model_fields, n=1) or cls.model_fields
+            raise SettingError(f"is not a setting; use {' or '.join(close)}", key)
+        return plain
+
+
+Settings = TypeVar("Settings", bound=SettingsTable)
+
+
+def validated(model: type[Settings], table: object, file: Path, title: str = "") -> Settings:
+    """`title` is the table's name, if it is not the whole file."""
+    try:
+        return model.model_validate(table, context=file)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        cause = first.get("ctx", {}).get("error") or "is missing"
+        keys = [title, *first["loc"], getattr(cause, "key", None)]
+        where = ".".join(key for key in keys if key and isinstance(key, str))
+        text = f"{where} {cause}".strip().replace(" : ", ": ", 1)
+        raise UsageError(f"{file}: {text}") from None

@@ -1,91 +1,260 @@
-"""From a scored timeline to the incidents in it, and the weaker candidates for review."""
+"""The one incident detector. `watch` feeds it a second at a time, and ranking whole files."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.incidents import StoredIncident
-from vedette.archive.timelines import ScoredTimeline
+from vedette.archive.timelines import BREAK_S, MARGIN_S, Timeline
 from vedette.core.boxes import Box
+from vedette.core.spans import Span
+from vedette.core.zones import Zone, are_watched
 from vedette.events.kinds import Kind
+from vedette.events.policy import Policy
+from vedette.events.rules import TimelineTrack
 from vedette.events.runs import Runs, alert_runs, runs_among
+from vedette.events.scorers import Columns, Scores
+from vedette.perception.moments import Moments
+from vedette.perception.people.detector import Label
+from vedette.perception.people.tracks import TrackPath
+from vedette.perception.steps import MAX_REACH_STEPS
 
 # Below a kind's threshold, what scores at least this is still worth listing for review.
 REVIEW_SCORE = 0.35
-NEVER = 2.0
+BATCH_MOMENTS = 2048
+CONTEXT_S = MAX_REACH_STEPS + 5
+
+# Where a moment is stored: its recording's place on the timeline, its block, and its row there.
+ORIGIN = np.dtype([("offset_s", float), ("block_id", int), ("row", int)])
+# An event, in seconds of the timeline. `shown_s` is the start of what its picture shows.
+EVENT = np.dtype(
+    [
+        *((name, float) for name in ("start_s", "peak_s", "end_s", "shown_s", "score", "offset_s")),
+        *((name, float, 4) for name in ("box", "reach")),
+        *((name, int) for name in ("block_id", "row", "track_id")),
+    ]
+)
+Rows = NDArray[np.void]
 
 
-def find_candidates(timeline: ScoredTimeline, kinds: Iterable[Kind]) -> Iterator[StoredIncident]:
-    for kind in kinds:
-        scores = timeline.scores[kind.name, kind.model]
-        yield from _describe(timeline, scores, kind, _runs(timeline, scores, kind))
+@dataclass(frozen=True)
+class _Scored:
+    """Moments without their vectors. `scores` has the shape (moments, kinds)."""
+
+    facts: Rows
+    moved_boxes: NDArray[np.float32]
+    origins: Rows
+    scores: Scores
 
 
-def _runs(timeline: ScoredTimeline, scores: NDArray[np.float32], kind: Kind) -> Runs:
-    """With the best moment of each file in which no run starts."""
-    facts, threshold = timeline.facts, kind.threshold
-    weak = runs_among(facts, np.flatnonzero(scores >= min(REVIEW_SCORE, threshold)), kind.pause_s)
+class IncidentDetector:
+    """Takes one timeline's moments and tracks in order, and says at any time what is in them.
+
+    Vectors are dropped batch by batch, so memory stays small. `timeline` may be replaced by a
+    longer one, and so may `columns` while no batch has been filled, as with a live camera.
+    """
+
+    def __init__(self, timeline: Timeline, columns: Columns) -> None:
+        self.timeline, self.columns = timeline, columns
+        self._settled: list[_Scored] = []
+        # What is not settled yet, after the `_done` moments that are only its context.
+        self._held: list[tuple[Moments, Rows]] = []
+        self._count = self._done = 0
+        self._tracks: dict[int, TimelineTrack] = {}
+
+    def add_moments(self, moments: Moments, offset_s: float, blocks: Mapping[int, int]) -> None:
+        """In seconds of the recording at `offset_s`. `blocks` has their blocks' sizes, by id."""
+        sizes, origins = np.array(list(blocks.values())), np.empty(len(moments), ORIGIN)
+        origins["offset_s"], origins["block_id"] = offset_s, np.repeat(list(blocks), sizes)
+        origins["row"] = np.arange(len(moments)) - (sizes.cumsum() - sizes).repeat(sizes)
+        self._held.append((moments.shifted(offset_s), origins))
+        self._count += len(moments)
+        if self._count - self._done >= BATCH_MOMENTS:
+            self._settle()
+
+    def add_path(self, track_id: int, label: Label, path: TrackPath, offset_s: float) -> None:
+        """More of a track, in seconds of the recording at `offset_s`."""
+        path = path.copy()
+        path["time_s"] += offset_s
+        if track_id in self._tracks:
+            path = np.append(self._tracks[track_id].path, path)
+        self._tracks[track_id] = TimelineTrack(track_id, label, path)
+
+    def keep_recent(self, now_s: float) -> set[int]:
+        """Let go of what can no longer change an incident. Returns the block and track ids kept."""
+        self._held = [
+            (moments, origins)
+            for moments, origins in self._held
+            if moments.facts["end_s"][-1] > now_s - 2 * CONTEXT_S
+        ]
+        self._count = sum(len(moments) for moments, _ in self._held)
+        self._tracks = {
+            key: track._replace(path=track.path[track.path["time_s"] > now_s - 2 * MARGIN_S])
+            for key, track in self._tracks.items()
+            if track.path["time_s"][-1] > now_s - 2 * CONTEXT_S
+        }
+        return {int(origins["block_id"][0]) for _, origins in self._held} | set(self._tracks)
+
+    def incidents(
+        self,
+        policies: Mapping[Kind, Policy],
+        zones: tuple[Zone, ...],
+        erased: Sequence[Span] = (),
+        include_weak: bool = True,
+    ) -> Iterator[StoredIncident]:
+        """Of the kinds in `policies`, as far as they are known by now.
+
+        None touches an `erased` span of the timeline, or runs across one.
+        """
+        scored = self._scored()
+        if scored:
+            is_shown, apart = are_watched(zones, scored.moved_boxes), scored.facts.copy()
+            for start_s, end_s in erased:
+                is_after = scored.facts["start_s"] > end_s
+                is_shown &= is_after | (scored.facts["end_s"] < start_s)
+                for name in ("start_s", "end_s"):
+                    apart[name] += BREAK_S * is_after
+        for kind, policy in policies.items():
+            if kind.rule:
+                events = self._rule_events(kind, zones, erased)
+            elif scored:
+                scores = np.where(is_shown, scored.scores[:, self.columns.index(kind)], np.nan)
+                runs = alert_runs(apart, scores, policy.threshold, kind.pause_s)
+                if include_weak:
+                    files = self.timeline.file_at(scored.facts["start_s"])
+                    runs = _with_weak(runs, apart, files, scores, policy.threshold, kind.pause_s)
+                events = _events_of(runs, scored, scores)
+            else:
+                continue
+            yield from _describe(events, self.timeline, kind, policy)
+
+    def _settle(self) -> None:
+        """Score what has all of its context by now."""
+        batch, origins = self._joined()
+        ends_s = batch.facts["end_s"]
+        ready = int(np.searchsorted(ends_s, ends_s[-1] - CONTEXT_S))
+        if ready > self._done:
+            self._settled.append(self._score(batch, origins, slice(self._done, ready)))
+            kept = int(np.searchsorted(ends_s, ends_s[ready] - CONTEXT_S))
+            self._held = [(batch[kept:], origins[kept:])]
+            self._count, self._done = self._count - kept, ready - kept
+
+    def _joined(self) -> tuple[Moments, Rows]:
+        parts, origins = zip(*self._held, strict=True)
+        return Moments.join(parts), np.frombuffer(b"".join(o.tobytes() for o in origins), ORIGIN)
+
+    def _score(self, batch: Moments, origins: Rows, rows: slice) -> _Scored:
+        ends_s = batch.facts["end_s"]
+        wall_times_s = ends_s + self.timeline.zeros[self.timeline.file_at(ends_s - 1e-6)]
+        scores = self.columns.score(batch, wall_times_s)
+        return _Scored(batch.facts[rows], batch.moved_boxes[rows], origins[rows], scores[rows])
+
+    def _scored(self) -> _Scored | None:
+        parts = list(self._settled)
+        if self._count > self._done:
+            parts.append(self._score(*self._joined(), slice(self._done, None)))
+        columns: Any = zip(*(vars(part).values() for part in parts), strict=True)
+        return _Scored(*map(np.concatenate, columns)) if parts else None
+
+    def _rule_events(self, kind: Kind, zones: tuple[Zone, ...], erased: Sequence[Span]) -> Rows:
+        assert kind.rule
+        found = list(kind.rule.find(list(self._tracks.values())))
+        events = np.zeros(len(found), EVENT)
+        for name in ("track_id", "start_s", "peak_s", "end_s"):
+            events[name] = [getattr(each, name) for each in found]
+        events["box"] = events["reach"] = np.reshape([each.box for each in found], (-1, 4))
+        events["score"], events["shown_s"] = 1.0, events["peak_s"]
+        events["offset_s"] = self.timeline.offsets_s[self.timeline.file_at(events["peak_s"])]
+        is_shown = are_watched(zones, events["box"])
+        for start_s, end_s in erased:
+            is_shown &= (events["start_s"] > end_s) | (events["end_s"] < start_s)
+        return events[is_shown]
+
+
+def _with_weak(
+    alerts: Runs, facts: Rows, files: NDArray[np.intp], scores: Scores, level: float, pause_s: float
+) -> Runs:
+    """With the runs below the threshold, and the best moment of each file in which none starts."""
+    weak = runs_among(facts, np.flatnonzero(scores >= min(REVIEW_SCORE, level)), pause_s)
     # A run that holds an alert is the same event, already listed.
-    runs = alert_runs(facts, scores, threshold, kind.pause_s)
-    runs += weak[weak.highest(scores) < threshold]
-    starts_in = timeline.file_at(facts["start_s"])
-    is_unlisted = ~np.isin(starts_in, runs.lowest(starts_in))
+    runs = alerts + weak[weak.highest(scores) < level]
+    is_unlisted = ~np.isin(files, runs.lowest(files))
     is_unlisted &= ~np.isnan(scores)  # The kind has nothing to say about these yet.
     is_unlisted[runs.rows] = False
     unlisted = np.flatnonzero(is_unlisted)
-    files = Runs(
-        unlisted[np.argsort(starts_in[unlisted], kind="stable")],
-        np.unique_counts(starts_in[unlisted]).counts,
+    by_file = Runs(
+        unlisted[np.argsort(files[unlisted], kind="stable")],
+        np.unique_counts(files[unlisted]).counts,
     )
-    return runs + Runs(files.peaks(scores), np.ones_like(files.sizes))
+    return runs + Runs(by_file.peaks(scores), np.ones_like(by_file.sizes))
+
+
+def _events_of(runs: Runs, scored: _Scored, scores: Scores) -> Rows:
+    facts, peaks = scored.facts, runs.peaks(scores)
+    events = np.zeros(len(peaks), EVENT)
+    events["start_s"], events["end_s"] = runs.lowest(facts["start_s"]), runs.highest(facts["end_s"])
+    events["shown_s"], events["score"] = facts["start_s"][peaks], scores[peaks]
+    events["peak_s"] = (facts["start_s"][peaks] + facts["end_s"][peaks]) / 2
+    events["box"] = facts["box"][peaks]
+    events["reach"] = np.hstack(
+        [runs.lowest(facts["box"][:, :2]), runs.highest(facts["box"][:, 2:])]
+    )
+    for name in ("offset_s", "block_id", "row"):
+        events[name] = scored.origins[name][peaks]
+    return events
 
 
 def _describe(
-    timeline: ScoredTimeline, scores: NDArray[np.float32], kind: Kind, runs: Runs
+    events: Rows, timeline: Timeline, kind: Kind, policy: Policy
 ) -> Iterator[StoredIncident]:
-    facts, records, offsets_s = timeline.facts, timeline.recordings, timeline.offsets_s.tolist()
-    firsts = timeline.file_at(starts_s := runs.lowest(facts["start_s"]))
-    starts_s = starts_s.clip(min=timeline.offsets_s[firsts])
-    ends_s, peaks = runs.highest(facts["end_s"]), runs.peaks(scores)
+    """From seconds of the timeline to seconds of the recordings."""
+    records, offsets_s, camera = timeline.recordings, timeline.offsets_s.tolist(), timeline.camera
+    firsts, lasts = timeline.file_at(events["start_s"]), timeline.file_at(events["end_s"] - 1e-3)
+    peak_files = np.searchsorted(timeline.offsets_s, events["offset_s"], side="right") - 1
     columns = (
-        *(starts_s, ends_s, firsts, timeline.file_at(ends_s - 1e-3), timeline.zeros[firsts]),
-        *(scores[peaks], timeline.origins[peaks]),
-        *(facts[name][peaks] for name in ("start_s", "end_s")),
-        facts["box"][peaks].astype(float).round(4),
+        *(firsts, lasts, peak_files, timeline.zeros[firsts]),
+        events["start_s"].clip(min=timeline.offsets_s[firsts]),
+        events[["peak_s", "end_s", "shown_s", "score", "block_id", "row", "track_id"]],
+        *(events[name].round(4) for name in ("box", "reach")),
     )
-    for start_s, end_s, first, last, zero, score, origin, peak_start_s, peak_end_s, sides in zip(
+    for first, last, peak_file, zero, start_s, event, sides, reach in zip(
         *(column.tolist() for column in columns), strict=True
     ):
-        peak_file, block_id, row = origin
-        box, offset_s, peak_offset_s = Box(*sides), offsets_s[first], offsets_s[peak_file]
-        shown = records[peak_file]
-        in_file_s = round(peak_start_s - peak_offset_s, 6)  # The same wherever its file lies.
-        identity = f"{shown.id} {shown.fingerprint} {in_file_s:.2f} {box}"
+        peak_s, end_s, shown_s, score, block_id, row, track_id = event
+        shown, box, offset_s = records[peak_file], Box(*sides), offsets_s[first]
+        in_file_s = round(shown_s - offsets_s[peak_file], 6)  # The same wherever its file lies.
+        identity = f"{shown.id} {shown.identity} {in_file_s:.2f} {box}"
+        may_alert = policy.may_alert(zero + start_s, zero + end_s, camera.zone)
         yield StoredIncident(
             id=_short_hash(f"{identity} {kind.name} {kind.model}"),
             kind=kind.name,
             model=kind.model,
             measured=kind.measured,
-            threshold=kind.threshold if kind.alerts else NEVER,
-            camera=timeline.camera.name,
+            threshold=policy.threshold,
+            may_alert=may_alert,
+            camera_id=camera.id,
             recording_id=records[first].id,
             later_recording_ids=str([each.id for each in records[first + 1 : last + 1]]),
             start_s=start_s - offset_s,
-            peak_s=max((peak_start_s + peak_end_s) / 2 - offset_s, 0.0),
+            peak_s=max(peak_s - offset_s, 0.0),
             end_s=end_s - offset_s,
             start=zero + start_s,
             end=zero + end_s,
             box=box,
+            reach=Box(*reach),
             picture=_short_hash(identity),
             peak_recording_id=shown.id,
-            peak_offset_s=peak_offset_s - offset_s,
-            block_id=block_id,
+            peak_offset_s=offsets_s[peak_file] - offset_s,
+            block_id=block_id or None,
             row=row,
+            track_id=track_id or None,
             own_score=score,
             score=score,
-            alert=kind.alerts and score >= kind.threshold,
+            alert=may_alert and score >= policy.threshold,
         )
 
 

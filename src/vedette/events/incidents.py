@@ -1,24 +1,24 @@
 """Rank what happened. Incidents are worked out from stored moments, so this decodes nothing."""
 
-import json
-import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
 
+from vedette.archive import Archive, read_archive
 from vedette.archive.annotations import Verdict
 from vedette.archive.incidents import StoredIncident, Wanted
+from vedette.archive.recordings import StoredRecording
 from vedette.archive.selection import Selection, check_limit
-from vedette.archive.store import Archive, open_archive
 from vedette.archive.timelines import MARGIN_S
 from vedette.core.boxes import Box
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
-from vedette.events.kinds import kinds
+from vedette.events.kinds import UNUSUAL, kinds
 from vedette.events.ranking import update_ranking
 from vedette.events.scorers import Scorers
 from vedette.perception.windows import WINDOW_S
@@ -31,7 +31,7 @@ VerdictFilter = Literal["confirmed", "rejected", "none"]
 class Incident:
     """`start_s`, `peak_s` and `end_s` count from the start of `file`, and may run past its end.
 
-    `box` and `thumbnail` show the peak. `alert` says whether it reaches its kind's threshold,
+    `box` and `thumbnail` show the peak. `alert` says whether it alerts by its camera's policy,
     and `model` names the trained model that found it, if one did. `tracks` are the people and
     vehicles that were in its box.
     """
@@ -81,19 +81,35 @@ def incidents(
     """
     check_limit(limit)
     known = kinds(archive=archive, kinds_file=kinds_file)
-    with open_archive(archive) as store:
+    with read_archive(archive) as store:
         if kinds_file or threshold is not None:
-            store.candidates.use_scratch_tables()
+            store.incidents.use_scratch_tables()
         scorers, chosen = Scorers(store, known, threshold), Selection(store, camera, since, until)
         wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
         near = None if chosen.is_everything else chosen.recordings_within(MARGIN_S)
         update_ranking(store, scorers, near, on_progress)
         with store.transaction(write=False):
             if files is not None:
-                records = (store.recording_at(Path(path).absolute()) for path in files)
+                records = (store.recordings.at(Path(path).absolute()) for path in files)
                 wanted = replace(wanted, recording_ids=[each.id for each in records if each])
-            found = store.candidates.best(wanted, limit)
+            found = store.incidents.best(wanted, limit)
             return [describe_incident(store, chosen, each) for each in found]
+
+
+def silenced_incidents(
+    *,
+    archive: PathLike | None = None,
+    camera: str | None = None,
+    since: When | None = None,
+    until: When | None = None,
+) -> dict[tuple[str, str], int]:
+    """By camera and kind, how many incidents would be listed but for that camera's own policy."""
+    with read_archive(archive) as store:
+        cameras, periods = store.cameras.all(), Selection(store, camera, since, until).periods
+        periods = {key: period for key, period in periods.items() if cameras[key].policy}
+        counts = store.incidents.silenced(Wanted(periods)) if periods else {}
+    silent = {kind.name for kind in kinds(archive=archive) if not kind.alerts} | {UNUSUAL}
+    return {(cameras[key].name, kind): n for (key, kind), n in counts.items() if kind not in silent}
 
 
 def wanted_of(
@@ -101,24 +117,41 @@ def wanted_of(
 ) -> Wanted:
     if verdict not in (None, *get_args(VerdictFilter)):
         raise UsageError(f"the verdict must be {' or '.join(get_args(VerdictFilter))}")
-    name = kind and scorers.find_kind(kind)
-    # Whoever asks for a kind that is only ranked must not be told that there is nothing.
-    ranked = (each.threshold for each in scorers.kinds if each.name == name and not each.alerts)
-    return Wanted(chosen.periods, name, include_weak, verdict, min(ranked, default=math.inf))
+    return Wanted(chosen.periods, kind and scorers.find_kind(kind), include_weak, verdict)
 
 
-def _files(chosen: Selection, candidate: StoredIncident) -> list[Path]:
-    ids = [candidate.recording_id, *json.loads(candidate.later_recording_ids)]
-    return [chosen.recording(recording_id).path for recording_id in ids]
+def rank_if_unknown(store: Archive, incident_ids: Iterable[str]) -> None:
+    """An upgrade or an erasure drops stored incidents, whose ids must go on working."""
+    if any(
+        re.fullmatch("[0-9a-f]{12}", n) and not store.incidents.find(id=n) for n in incident_ids
+    ):
+        update_ranking(store, Scorers(store))
 
 
 def tracks_at_peak(store: Archive, found: StoredIncident) -> list[int]:
+    if found.track_id:
+        return [found.track_id]
     first_s = found.peak_s - found.peak_offset_s - WINDOW_S / 2
     return store.tracks.inside(found.peak_recording_id, found.box, first_s, first_s + WINDOW_S)
 
 
+def picture_of(store: Archive, found: StoredIncident) -> bytes:
+    if found.block_id:
+        return store.moments.picture(found.block_id, found.row)
+    return b"".join(store.tracks.crops(found.track_id or 0, 1))
+
+
 def describe_incident(store: Archive, chosen: Selection, found: StoredIncident) -> Incident:
-    record, camera = chosen.recording(found.recording_id), chosen.cameras[found.camera]
+    thumbnail = store.thumbnail(found.picture, picture_of(store, found))
+    records = [chosen.recording(recording_id) for recording_id in found.recording_ids]
+    return as_incident(found, records, thumbnail, tracks_at_peak(store, found))
+
+
+def as_incident(
+    found: StoredIncident, records: Sequence[StoredRecording], thumbnail: Path, tracks: list[int]
+) -> Incident:
+    """As users see it, in a list or an alert. `records` are those that it runs through."""
+    record = records[0]
     return Incident(
         id=found.id,
         kind=found.kind,
@@ -127,17 +160,17 @@ def describe_incident(store: Archive, chosen: Selection, found: StoredIncident) 
         verdict=found.verdict,
         measured=bool(found.measured),
         model=found.model,
-        camera=found.camera,
+        camera=record.camera.name,
         recording=record.id,
         file=record.path,
         start_s=round(found.start_s, 2),
         peak_s=round(found.peak_s, 2),
         end_s=round(found.end_s, 2),
-        start=record.wall_time(camera, found.start_s),
-        end=record.wall_time(camera, found.end_s),
+        start=record.wall_time(found.start_s),
+        end=record.wall_time(found.end_s),
         time_source=record.time_source,
         box=found.box,
-        files=_files(chosen, found),
-        thumbnail=store.thumbnail(found.picture, store.moments.picture(found.block_id, found.row)),
-        tracks=tracks_at_peak(store, found),
+        files=[each.path for each in records],
+        thumbnail=thumbnail,
+        tracks=tracks,
     )

@@ -1,25 +1,29 @@
-"""Kinds of incident, described in plain words: the built-in ones and the user's own."""
+"""Kinds of incident, described in plain words or by a rule: the built-in ones and the user's."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from vedette.archive.store import archive_folder
+from pydantic import AfterValidator, Field
+
+from vedette.archive import archive_folder
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
+from vedette.core.settings_files import LISTED, Flag, SettingsTable, must_be, one_of, validated
 from vedette.core.tables import label_name, read_toml
+from vedette.events.rules import Rule, all_rules
 
 MotionCue = Literal["any", "erratic", "downward", "struggling", "stopping"]
 Need = Literal["nothing", "two_people", "two_vehicles", "going_down", "stillness"]
 
 BUILT_IN = Path(__file__).with_name("kinds.toml")
 UNUSUAL = "unusual"
+EXAMPLES = "examples"  # Stands for the model of a kind that marked spans make.
 MEASURED = ("fight", "fall", "crash", "person_down")
 DEFAULT_THRESHOLD = 0.6
-KEYS = ("looks_like", "unlike", "motion", "needs", "threshold", "alerts", "enabled")
 # These leave a kind what it is.
 TUNING_KEYS = {"threshold", "alerts", "enabled"}
 # A fight can score low for a window or two, and someone who is down is looked at only now and then.
@@ -54,11 +58,47 @@ class Kind:
     model: str | None = None  # The trained model that scores it, if it is not described in words.
     needs: Need = "nothing"
     alerts: bool = True  # Otherwise it is only ranked for review.
+    rule: Rule | None = None  # It finds the kind in tracks, and no moment is scored.
 
     @property
     def pause_s(self) -> float:
         """Moments that are no further apart are one incident."""
         return STILL_PAUSE_S if self.needs == "stillness" else PAUSE_S
+
+
+def _tidy(sentences: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(" ".join(s.lower().split()) for s in sentences if s.strip()))
+
+
+Sentences = Annotated[
+    tuple[Annotated[str, Field(max_length=MAX_SENTENCE_LENGTH)], ...],
+    LISTED,
+    AfterValidator(_tidy),
+    must_be(f"quoted sentences of at most {MAX_SENTENCE_LENGTH} characters"),
+]
+Threshold = Annotated[float, Field(gt=0, le=1), must_be("a number above 0 and up to 1")]
+
+
+class _OrdinaryTable(SettingsTable):
+    looks_like: Sentences = ()
+
+
+class _UnusualTable(SettingsTable):
+    threshold: Threshold = DEFAULT_THRESHOLD
+    enabled: Flag = True
+
+
+class _KindTable(_UnusualTable, _OrdinaryTable):
+    unlike: Sentences = ()
+    motion: Annotated[MotionCue, one_of(get_args(MotionCue))] = "any"
+    needs: Annotated[Need, one_of(get_args(Need))] = "nothing"
+    alerts: Flag = True
+
+
+SPECIAL_TABLES: dict[str, type[SettingsTable]] = {
+    "ordinary": _OrdinaryTable,
+    UNUSUAL: _UnusualTable,
+}
 
 
 def kinds(*, archive: PathLike | None = None, kinds_file: PathLike | None = None) -> list[Kind]:
@@ -78,18 +118,21 @@ def write_kinds_template(folder: Path) -> None:
 
 
 def load_kinds(user_file: Path | None = None) -> list[Kind]:
-    tables = _read(BUILT_IN)
+    tables = dict(_built_in())
     own = _read(user_file) if user_file else {}
     ordinary = tables.pop("ordinary")["looks_like"] + own.pop("ordinary", {}).get("looks_like", ())
     found = []
     for name in tables | own:
         table = tables.get(name, {}) | own.get(name, {})
-        if name == UNUSUAL:
-            if table.keys() - {"threshold", "enabled"}:
-                raise UsageError(f"{user_file}: [{name}] takes only threshold and enabled")
-            found += [Kind(name, (), (), "any", table["threshold"], True)] * table.get(
-                "enabled", True
+        if rule := table.get("rule"):
+            kind = Kind(
+                name, (), (), "any", DEFAULT_THRESHOLD, False, alerts=rule.alerts, rule=rule
             )
+            found += [kind] * rule.enabled
+            continue
+        if name == UNUSUAL:
+            kind = Kind(name, (), (), "any", table["threshold"], True)
+            found += [kind] * table.get("enabled", True)
             continue
         if not table.get("looks_like"):
             raise UsageError(
@@ -117,46 +160,29 @@ def load_kinds(user_file: Path | None = None) -> list[Kind]:
     return found
 
 
+@cache
+def _built_in() -> dict[str, dict[str, Any]]:
+    return _read(BUILT_IN)
+
+
 def _read(path: Path) -> dict[str, dict[str, Any]]:
-    document = read_toml(path, MAX_FILE_BYTES)
+    """By each kind's name, the keys that are given, or its `rule`."""
     tables: dict[str, dict[str, Any]] = {}
-    for title, table in document.items():
+    for title, table in read_toml(path, MAX_FILE_BYTES).items():
         name = label_name(title)
         if not isinstance(table, dict):
             raise UsageError(f"{path}: {title} must stand below a kind's name, such as [climbing]")
-        if name in tables or len({label_name(key) for key in table}) < len(table):
-            raise UsageError(f"{path}: [{title}] or one of its keys is given twice")
-        if name == "ordinary" and {label_name(key) for key in table} - {"looks_like"}:
-            raise UsageError(f"{path}: [{title}] takes only looks_like")
-        tables[name] = {
-            label_name(key): _checked(label_name(key), value, f"{path}: [{title}] {key}")
-            for key, value in table.items()
-        }
+        if name in tables:
+            raise UsageError(f"{path}: [{title}] is given twice")
+        model = SPECIAL_TABLES.get(name, _KindTable)
+        when = [label_name(str(value)) for key, value in table.items() if label_name(key) == "when"]
+        if when and model is _KindTable:
+            if when[0] not in all_rules():
+                raise UsageError(f"{path}: {title}.when must be one of {', '.join(all_rules())}")
+            tables[name] = {"rule": validated(all_rules()[when[0]], table, path, title)}
+        else:
+            tables[name] = validated(model, table, path, title).model_dump(exclude_unset=True)
     count = sum(len(t.get("looks_like", ()) + t.get("unlike", ())) for t in tables.values())
     if count > MAX_SENTENCES:
         raise UsageError(f"{path} has {count:,} sentences; the limit is {MAX_SENTENCES:,}")
     return tables
-
-
-def _checked(key: str, value: Any, where: str) -> Any:
-    if key in ("looks_like", "unlike"):
-        sentences = value if isinstance(value, list) else [value]
-        if not all(isinstance(s, str) and len(s) <= MAX_SENTENCE_LENGTH for s in sentences):
-            raise UsageError(
-                f"{where} must be quoted sentences of at most {MAX_SENTENCE_LENGTH} characters"
-            )
-        return tuple(dict.fromkeys(" ".join(s.lower().split()) for s in sentences if s.strip()))
-    if choices := {"motion": get_args(MotionCue), "needs": get_args(Need)}.get(key):
-        if (choice := label_name(str(value))) not in choices:
-            raise UsageError(f"{where} must be one of {', '.join(choices)}")
-        return choice
-    if key == "threshold":
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
-            raise UsageError(f"{where} must be a number above 0 and up to 1, not {value!r}")
-        return float(value)
-    if key in ("alerts", "enabled"):
-        if not isinstance(value, bool):
-            raise UsageError(f"{where} must be true or false without quotes, not {value!r}")
-        return value
-    close = get_close_matches(key, KEYS, n=1)
-    raise UsageError(f"{where} is not a setting; use {' or '.join(close or KEYS)}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.store import archive_folder, open_archive
+from vedette.archive import archive_folder, open_archive
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.events.kinds import Kind

@@ -45,7 +45,10 @@ class PromptScorer:
 
     def basis(self) -> object:
         """What a kind's scores depend on beside the kind itself."""
-        return [replace(k, threshold=0, alerts=True) for k in self.kinds if k.needs == "going_down"]
+        falls = [
+            replace(k, threshold=0, alerts=True) for k in self.kinds if k.needs == "going_down"
+        ]
+        return falls, [(each.name, each.version) for each in all_verifiers()]
 
     def __call__(self, moments: Moments) -> NDArray[np.float32]:
         """Scores from 0 to 1, of shape (moments, kinds).

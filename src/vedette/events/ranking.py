@@ -1,7 +1,7 @@
-"""Keep the archive's list of candidates in step with its moments, kinds, models and verdicts."""
+"""Keep the archive's incidents in step with its moments, tracks, kinds, policies and verdicts."""
 
 from collections import deque
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +10,22 @@ import numpy as np
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
+from vedette.archive import Archive, read_archive
+from vedette.archive.erasures import erased_spans
 from vedette.archive.incidents import StoredIncident
-from vedette.archive.store import Archive, open_archive
-from vedette.archive.timelines import Columns, score_timeline, within_zones
+from vedette.archive.timelines import Timeline
 from vedette.core.machine import cores
 from vedette.core.progress import OnProgress, Progress, no_progress
-from vedette.events.detector import find_candidates
-from vedette.events.scorers import Scorers
+from vedette.core.spans import Span, merge_spans
+from vedette.events.detector import IncidentDetector
+from vedette.events.kinds import Kind
+from vedette.events.scorers import Columns, Scorers
 from vedette.events.stale import Part, stale_parts
 from vedette.events.teaching import apply_teaching, verdict_on
 
 # With more, they would wait for the one that stores what they find.
 WORKERS = min(cores(), 8)
+BLOCKS_AT_ONCE = 32
 
 
 def update_ranking(
@@ -43,6 +47,31 @@ def update_ranking(
         apply_teaching(store, scorers)
 
 
+def replayed(
+    store: Archive, timeline: Timeline, columns: Columns, kinds: Iterable[Kind]
+) -> IncidentDetector:
+    """A detector that has been fed what is stored of a timeline, as far as these kinds need it."""
+    detector, has_rule = IncidentDetector(timeline, columns), any(kind.rule for kind in kinds)
+    for record, offset_s in zip(timeline.recordings, timeline.offsets_s.tolist(), strict=True):
+        stored = store.moments.joined(record.id, BLOCKS_AT_ONCE)
+        for blocks, moments in stored if columns.kinds else ():
+            detector.add_moments(moments, offset_s, blocks)
+        for path in store.tracks.paths(record.id) if has_rule else ():
+            detector.add_path(path.track_id, path.label, path.rows, offset_s)
+    return detector
+
+
+def erased_on(store: Archive, timeline: Timeline) -> list[Span]:
+    """In seconds of the timeline. An erasure stops with its recording, however long it is."""
+    places = zip(timeline.recordings, timeline.offsets_s.tolist(), strict=True)
+    return merge_spans(
+        (offset_s + max(start_s, 0), offset_s + min(end_s, record.scanned_s))
+        for record, offset_s in places
+        for start_s, end_s in erased_spans(store, record.id)
+        if end_s >= 0 and start_s <= record.scanned_s
+    )
+
+
 def _reuse_memory() -> None:
     """Scoring makes and drops arrays of a few MB, and glibc would ask the system for each afresh.
 
@@ -57,7 +86,7 @@ def _in_order(
     """Only a few parts are started ahead, which bounds memory and the time that stopping takes."""
     started: deque[Future[list[StoredIncident]]] = deque()
     for part in parts:
-        columns = scorers.columns(part.timeline.camera, part.kinds)
+        columns = scorers.columns(part.timeline.camera, part.policies)
         started.append(pool.submit(_find, archive, part, columns))
         if len(started) > WORKERS:
             yield started.popleft()
@@ -65,22 +94,21 @@ def _in_order(
 
 
 def _find(archive: Path, part: Part, columns: Columns) -> list[StoredIncident]:
-    if not part.kinds:
+    if not part.policies:
         return []
-    with open_archive(archive) as store, store.transaction(write=False):
-        scored = score_timeline(store, part.timeline, columns)
-    if not scored:
-        return []
-    found = find_candidates(within_zones(scored, part.timeline.camera.zones), part.kinds)
+    with read_archive(archive) as store, store.transaction(write=False):
+        detector = replayed(store, part.timeline, columns, part.policies)
+        erased = erased_on(store, part.timeline)
+    found = detector.incidents(part.policies, part.timeline.camera.zones, erased)
     return [each for each in found if each.recording_id in part.versions]
 
 
 def _store(store: Archive, part: Part, found: list[StoredIncident]) -> None:
     with store.transaction():
         near = {record.id for record in part.timeline.recordings}
-        notes = [note for note in store.notes.find() if note.recording_id in near]
-        judged = {note.recording_id for note in notes}
+        said = [each for each in store.annotations.find() if each.recording_id in near]
+        judged = {each.recording_id for each in said}
         for n, each in enumerate(found):
             if each.recording_id in judged or each.peak_recording_id in judged:
-                found[n] = replace(each, verdict=verdict_on(each, notes))
-        store.candidates.replace(part.versions, [(k.name, k.model) for k in part.kept], found)
+                found[n] = replace(each, verdict=verdict_on(each, said))
+        store.incidents.replace(part.versions, [(k.name, k.model) for k in part.kept], found)

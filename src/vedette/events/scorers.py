@@ -2,23 +2,24 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.recordings import Camera
-from vedette.archive.store import Archive
-from vedette.archive.timelines import Columns, Scores
+from vedette.archive import Archive
+from vedette.archive.cameras import Camera
 from vedette.core.errors import UsageError
 from vedette.core.tables import label_name
-from vedette.events.actions import action_kinds, action_models, stored_scores
-from vedette.events.kinds import UNUSUAL, Kind, described_kinds
+from vedette.events.actions import ActionScorer, action_models
+from vedette.events.kinds import UNUSUAL, Kind, described_kinds, kinds
 from vedette.events.models import ModelScorer, models
+from vedette.events.policy import Policy, policy_for
 from vedette.events.prompts import PromptScorer
 from vedette.events.teaching import ExampleScorer
 from vedette.events.unusual import learn_ordinary, score_unusual, warmth
@@ -30,42 +31,71 @@ from vedette.tasks.folders import NORMAL
 # What learns from the archive itself learns again once that has grown by this factor.
 GROWTH = 1.25
 # Raise this with any change to how moments are scored, and archives rank themselves again.
-SCORING = 2
+SCORING = 3
 
 Times = NDArray[np.float64]
-Scorer = PromptScorer | ModelScorer | ExampleScorer
+Scores = NDArray[np.float32]
+
+
+class Scorer(Protocol):
+    @property
+    def kinds(self) -> Sequence[Kind]: ...
+
+    def load(self) -> None: ...
+
+    def basis(self) -> object:
+        """What its scores depend on, beside the kind itself and the moments."""
+
+    def __call__(self, moments: Moments) -> Scores:
+        """From 0 to 1, of shape (moments, kinds); not a number where it has nothing to say."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Any thread can `score` with these, given moments and their Unix times."""
+
+    kinds: list[Kind]
+    score: Callable[[Moments, Times], Scores]
+
+    def index(self, kind: Kind) -> int:
+        return self.kinds.index(kind)
 
 
 class Scorers:
-    """`kinds` names the columns of the scores. No network loads until something is scored."""
+    """`kinds` holds every kind of the archive. No network loads until something is scored.
+
+    `known` stands in for the archive's kinds.toml, and `threshold` for every policy.
+    """
 
     def __init__(
-        self, store: Archive, known: Sequence[Kind], threshold: float | None = None
+        self, store: Archive, known: Sequence[Kind] | None = None, threshold: float | None = None
     ) -> None:
         if threshold is not None and not 0 < threshold <= 1:
             raise UsageError(f"the threshold must be above 0 and up to 1, not {threshold:g}")
+        known = kinds(archive=store.folder) if known is None else known
         trained = [model for model in models(archive=store.folder) if model.kinds]
         names = {kind.name for kind in known} | {name for model in trained for name in model.kinds}
         names.add(NORMAL)
-        marks = [note for note in store.notes.find(says="marked") if note.kind not in names]
+        marks = [each for each in store.annotations.find(says="marked") if each.kind not in names]
         scorers: list[Scorer] = [
             PromptScorer(described_kinds(known)),
             *(ModelScorer(model) for model in trained if model.task == "anomaly"),
             ExampleScorer(store, marks),
+            *(ActionScorer(*pair) for pair in action_models(store.folder).items()),
         ]
         self._scorers = [scorer for scorer in scorers if scorer.kinds]
         self._unusual = [kind for kind in known if kind.name == UNUSUAL]
-        self._namers = action_models(store)
-        scored = [kind for scorer in self._scorers for kind in scorer.kinds] + self._unusual
-        scored += [kind for model in self._namers.values() for kind in action_kinds(model)]
-        if not scored:
+        self.kinds = [kind for scorer in self._scorers for kind in scorer.kinds] + self._unusual
+        self.kinds += [kind for kind in known if kind.rule]
+        if not self.kinds:
             raise UsageError("every kind is turned off")
-        self.kinds = [
-            replace(kind, threshold=threshold, alerts=True) if threshold else kind
-            for kind in scored
-        ]
-        self._store = store
+        self._store, self._threshold = store, threshold
         self._ordinary: dict[Camera, Ordinary | None] = {}
+        self._rule_cameras = {
+            kind: self._named_cameras(kind.name, kind.rule.cameras)
+            for kind in known
+            if kind.rule and kind.rule.cameras
+        }
 
     def find_kind(self, name: str) -> str:
         names = dict.fromkeys(kind.name for kind in self.kinds)
@@ -73,24 +103,30 @@ class Scorers:
             raise UsageError(f"no kind is called {name!r}; there are: {', '.join(names)}")
         return label_name(name)
 
-    def versions(self, moment_counts: Mapping[str, int]) -> dict[str, list[str]]:
-        """By camera, a text for each kind that changes when its scores there would."""
-        bases: list[object] = []
-        for scorer in self._scorers:
-            learns = isinstance(scorer, ExampleScorer) and _size_class(sum(moment_counts.values()))
-            bases += [[scorer.basis(), learns]] * len(scorer.kinds)
-        bases += [None] * len(self._unusual)
-        bases += [digest for digest, model in self._namers.items() for _ in model.kinds]
-        code = version("vedette"), EXTRACTOR, SCORING
-        shared = [version_of(code, *pair) for pair in zip(self.kinds, bases, strict=True)]
+    def policies(self, camera: Camera) -> dict[Kind, Policy]:
+        """For each kind that is looked for on this camera."""
         return {
-            camera: [
-                version_of(text, max(_size_class(warmth(count)), -1))
-                if kind.name == UNUSUAL
-                else text
-                for kind, text in zip(self.kinds, shared, strict=True)
-            ]
-            for camera, count in moment_counts.items()
+            kind: Policy(self._threshold, True) if self._threshold else policy_for(camera, kind)
+            for kind in self.kinds
+            if camera.id in self._rule_cameras.get(kind, [camera.id])
+        }
+
+    def versions(self) -> dict[int, dict[Kind, str]]:
+        """By camera id, a text for each kind that changes when its incidents there would."""
+        counts = self._store.moments.counts()
+        bases: dict[Kind, object] = {k: k.rule.version for k in self.kinds if k.rule}
+        for scorer in self._scorers:
+            learns = isinstance(scorer, ExampleScorer) and _size_class(sum(counts.values()))
+            bases |= dict.fromkeys(scorer.kinds, (scorer.basis(), learns))
+        code = version("vedette"), EXTRACTOR, SCORING
+        shared = {kind: version_of(code, kind, bases.get(kind)) for kind in self.kinds}
+        return {
+            camera.id: {
+                kind: version_of(shared[kind], policy, kind.name == UNUSUAL and seen)
+                for kind, policy in self.policies(camera).items()
+            }
+            for camera in self._store.cameras.all().values()
+            for seen in [max(_size_class(warmth(counts.get(camera.id, 0))), -1)]
         }
 
     def of_kind(self, name: str) -> Callable[[Moments], Scores]:
@@ -102,33 +138,41 @@ class Scorers:
 
     def columns(self, camera: Camera, wanted: Iterable[Kind]) -> Columns:
         """Load and learn what these kinds need. Others that share a scorer with them come too."""
-        keys = {(kind.name, kind.model) for kind in wanted}
-
-        def is_needed(kinds: Iterable[Kind]) -> bool:
-            return any((kind.name, kind.model) in keys for kind in kinds)
-
-        scorers = [scorer for scorer in self._scorers if is_needed(scorer.kinds)]
+        wanted = set(wanted)
+        scorers = [scorer for scorer in self._scorers if wanted.intersection(scorer.kinds)]
         for scorer in scorers:
             scorer.load()
-        kinds, unusual = [kind for scorer in scorers for kind in scorer.kinds], None
-        if is_needed(self._unusual):
+        scored, unusual = [kind for scorer in scorers for kind in scorer.kinds], None
+        if wanted.intersection(self._unusual):
             if camera not in self._ordinary:  # Cameras come one after another, so one is kept.
                 self._ordinary = {camera: learn_ordinary(self._store, camera)}
-            kinds, unusual = kinds + self._unusual, partial(score_unusual, self._ordinary[camera])
-        namers = {d: model for d, model in self._namers.items() if is_needed(action_kinds(model))}
-        kinds += [kind for model in namers.values() for kind in action_kinds(model)]
-        return Columns(kinds, partial(_work_out, scorers, unusual), partial(stored_scores, namers))
+            scored, unusual = scored + self._unusual, partial(score_unusual, self._ordinary[camera])
+        return Columns(scored, partial(_score, scorers, unusual))
 
-    def __call__(self, camera: Camera, moments: Moments, wall_times_s: Times) -> Scores:
-        """All columns but the last ones, which are those of the models that name actions."""
-        return self.columns(camera, self.kinds).worked_out(moments, wall_times_s)
+    def _named_cameras(self, kind: str, names: Sequence[str]) -> set[int]:
+        """As in `watch`'s settings, a name goes on meaning its camera after a rename."""
+        cameras = self._store.cameras
+        try:
+            found = [
+                [own] if (own := cameras.with_alias(n)) else cameras.matching(n) for n in names
+            ]
+        except UsageError as error:
+            raise UsageError(f"kinds.toml: {kind}.cameras: {error}") from None
+        return {camera.id for each in found for camera in each}
+
+
+def settings_stamp(store: Archive) -> object:
+    """Differs after a change to the archive's kinds, models or marks."""
+    paths = [store.folder / "kinds.toml", store.folder / "models"]
+    marks = [each.id for each in store.annotations.find(says="marked")]
+    return [path.stat().st_mtime_ns for path in paths if path.exists()], marks
 
 
 def version_of(*sources: object) -> str:
     return hashlib.sha256(repr(sources).encode()).hexdigest()[:12]
 
 
-def _work_out(
+def _score(
     scorers: Sequence[Scorer],
     unusual: Callable[[Moments, Times], Scores] | None,
     moments: Moments,

@@ -5,15 +5,16 @@ A recording's version has a word for each kind, which says what scored it and wh
 
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, groupby
 
 import numpy as np
 
-from vedette.archive.store import Archive
+from vedette.archive import Archive
 from vedette.archive.timelines import MARGIN_S, Timeline, timelines
 from vedette.events.actions import action_models
 from vedette.events.kinds import Kind
+from vedette.events.policy import Policy
 from vedette.events.scorers import Scorers, version_of
 
 # Long timelines are ranked in parts, which bounds memory and lets the first results show.
@@ -22,11 +23,11 @@ PART_MOMENTS = 25_000
 
 @dataclass(frozen=True)
 class Part:
-    """The recordings in `versions` need new candidates of `kinds`, and keep those of `kept`."""
+    """The recordings in `versions` need new incidents by `policies`, and keep those of `kept`."""
 
     timeline: Timeline
     versions: dict[int, str]
-    kinds: list[Kind]
+    policies: dict[Kind, Policy]
     kept: list[Kind]
 
 
@@ -34,12 +35,16 @@ def stale_parts(store: Archive, scorers: Scorers, only: Container[int] | None) -
     # Going through every recording takes longer than most questions, so a blank result is noted.
     note = store.derived("ranked.txt")
     with store.transaction(write=False):
-        settings = scorers.versions(store.moments.counts())
-        state = version_of(settings, store.cameras(), store.candidates.sources())
+        settings = scorers.versions()
+        state = version_of(
+            {camera_id: list(own.values()) for camera_id, own in settings.items()},
+            store.cameras.all(),
+            store.incidents.sources(),
+        )
         with suppress(OSError):
             if note.read_bytes() == state.encode():
                 return []
-        plan = _Plan(store, scorers.kinds, settings, only)
+        plan = _Plan(store, scorers, settings, only)
         parts = list(plan.parts())
     if not plan.is_any_stale:
         note.write_text(state)
@@ -50,13 +55,15 @@ class _Plan:
     def __init__(
         self,
         store: Archive,
-        kinds: list[Kind],
-        settings: Mapping[str, list[str]],
+        scorers: Scorers,
+        settings: Mapping[int, dict[Kind, str]],
         only: Container[int] | None,
     ) -> None:
-        self._store, self._kinds, self._settings, self._only = store, kinds, settings, only
-        self._stored, self._contents = store.candidates.versions(), store.moments.summaries()
-        self._unnamed = {m.name: store.actions.waiting(d) for d, m in action_models(store).items()}
+        self._store, self._scorers, self._settings, self._only = store, scorers, settings, only
+        self._stored, self._contents = store.incidents.versions(), store.moments.summaries()
+        self._unnamed = {
+            m.name: store.opinions.waiting(n) for n, m in action_models(store.folder).items()
+        }
         self.is_any_stale = False  # In `only` or not.
 
     def parts(self) -> Iterator[Part]:
@@ -64,7 +71,7 @@ class _Plan:
             yield from self._parts_of(timeline)
 
     def _parts_of(self, timeline: Timeline) -> Iterator[Part]:
-        records = timeline.recordings
+        records, policies = timeline.recordings, self._scorers.policies(timeline.camera)
         firsts = np.searchsorted(timeline.ends_s, timeline.offsets_s - MARGIN_S)
         lasts = np.searchsorted(timeline.offsets_s, timeline.ends_s + MARGIN_S, side="right")
         versions = self._versions(timeline, list(map(slice, firsts, lasts)))
@@ -87,20 +94,24 @@ class _Plan:
                 yield Part(
                     timeline.part(around),
                     {records[n].id: " ".join(versions[n]) for n in own},
-                    list(compress(self._kinds, is_needed)),
-                    list(compress(self._kinds, is_kept)),
+                    dict(compress(policies.items(), is_needed)),
+                    list(compress(policies, is_kept)),
                 )
 
     def _versions(self, timeline: Timeline, surroundings: list[slice]) -> list[list[str]]:
-        records, camera = timeline.recordings, version_of(timeline.camera)
+        records, camera = (
+            timeline.recordings,
+            version_of(replace(timeline.camera, name="", policy=None)),
+        )
         states = [
-            repr([r.id, r.recorded_time, r.scanned_s, self._contents.get(r.id)]) for r in records
+            repr([r.id, r.recorded_time, r.scanned_s, r.versions, self._contents.get(r.id)])
+            for r in records
         ]
         unnamed = {
             model: [len(blocks.get(record.id, ())) for record in records]
             for model, blocks in self._unnamed.items()
         }
-        pairs = list(zip(self._kinds, self._settings[timeline.camera.name], strict=True))
+        pairs = self._settings[timeline.camera.id].items()
         versions = []
         for around in surroundings:
             footage = version_of(camera, "".join(states[around]))

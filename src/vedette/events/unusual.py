@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.recordings import Camera
-from vedette.archive.store import Archive, open_archive
+from vedette.archive import Archive, read_archive
+from vedette.archive.cameras import Camera
 from vedette.core.files import PathLike
 from vedette.perception.moments import Moments
 from vedette.tasks.anomaly.unusual import MAX_SEEN, Ordinary, observe
@@ -15,8 +15,9 @@ WARM_UP_MOMENTS = 600
 
 def cameras_warming_up(*, archive: PathLike | None = None) -> list[str]:
     """The cameras that have seen too little for `unusual` to say anything."""
-    with open_archive(archive) as store:
-        return [name for name, count in store.moments.counts().items() if warmth(count) < 1]
+    with read_archive(archive) as store:
+        cameras, counts = store.cameras.all(), store.moments.counts()
+        return [camera.name for camera in cameras.values() if warmth(counts[camera.id]) < 1]
 
 
 def warmth(moments: int) -> float:
@@ -26,18 +27,18 @@ def warmth(moments: int) -> float:
 
 def learn_ordinary(store: Archive, camera: Camera) -> Ordinary | None:
     """From moments spread evenly over all that the camera has seen; None until it is warm."""
-    sizes = store.moments.sizes(camera.name)
+    sizes = store.moments.sizes(camera.id)
     if warmth(sum(sizes.values())) < 1:
         return None
     ends = np.cumsum(list(sizes.values()))
     picks = np.unique(np.linspace(0, ends[-1] - 1, MAX_SEEN).astype(np.intp))
     block_of = np.searchsorted(ends, picks, side="right")
-    records = {record.id: record for record in store.recordings(camera.name, details=False)}
+    records = {record.id: record for record in store.recordings.all(camera.id, details=False)}
     block_ids, parts = list(sizes), []
     for index in np.unique(block_of).tolist():
         recording_id, moments = store.moments.block(block_ids[index])
         rows = picks[block_of == index] - (ends[index] - len(moments))
-        parts.append(moments[rows].shifted(records[recording_id].wall_time(camera).timestamp()))
+        parts.append(moments[rows].shifted(records[recording_id].start))
     seen = Moments.join(parts)
     return Ordinary(observe(seen, seen.facts["end_s"]))
 

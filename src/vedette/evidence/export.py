@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vedette.archive.store import open_archive
+from vedette.archive import read_archive
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
+from vedette.events.incidents import rank_if_unknown
 from vedette.evidence.bundle import write_bundle
 from vedette.evidence.items import facts_of, find_item
-from vedette.evidence.paths import scratch_beside
+from vedette.evidence.paths import made_in_archive, refuse_to_replace
 from vedette.evidence.table import to_csv
 
 MAX_ITEMS, MAX_ROWS = 2000, 1_000_000
@@ -34,15 +35,15 @@ def export(
         raise UsageError("there is nothing to export")
     if len(names) > (most := MAX_ROWS if is_table else MAX_ITEMS):
         raise UsageError(f"there are {len(names):,} things to export; the limit is {most:,}")
-    with scratch_beside(out) as scratch, open_archive(archive) as store:
+    refuse_to_replace(out)
+    with read_archive(archive) as store, made_in_archive(store, out) as made:
+        rank_if_unknown(store, names)
         with store.transaction(write=False):
             found = [find_item(store, name) for name in names]
         store.log_access("export", items=names, blur=blur)
-        made = scratch / "export"
         if is_table:
-            rows = (facts_of(store, item, *part) for item in found for part in item.spans)
+            rows = (facts_of(item, *part) for item in found for part in item.spans)
             made.write_bytes(to_csv(COLUMNS, rows))
         else:
             write_bundle(store, found, blur, made, on_progress)
-        made.chmod(0o600)
-        return made.rename(out)
+    return out

@@ -1,13 +1,12 @@
 """What is exported: incidents, tracks, search hits or marks, each as stretches of recordings."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from vedette.archive import Archive
 from vedette.archive.recordings import StoredRecording
-from vedette.archive.store import Archive
 from vedette.core.boxes import WHOLE_PICTURE, Box
 from vedette.core.errors import UsageError
 from vedette.core.spans import Span
@@ -35,13 +34,16 @@ def find_item(store: Archive, name: str) -> Item:
     if match := re.fullmatch(r"track-(\d{1,15})", name):
         (track,) = find_tracks(store, [int(match[1])])
         spans = [
-            (store.recording(path.recording_id), (path.rows["time_s"][0], path.rows["time_s"][-1]))
+            (
+                store.recordings.get(path.recording_id),
+                (path.rows["time_s"][0], path.rows["time_s"][-1]),
+            )
             for path in store.tracks.paths(track_id=track.id)
         ]
         return Item(name, track.label, spans, WHOLE_PICTURE, [track.id])
     if match := re.fullmatch(r"mark-(\d{1,15})", name):
-        for note in store.notes.find(id=int(match[1]), says="marked"):
-            spans = [(store.recording(note.recording_id), (note.start_s, note.end_s))]
+        for note in store.annotations.find(id=int(match[1]), says="marked"):
+            spans = [(store.recordings.get(note.recording_id), (note.start_s, note.end_s))]
             return Item(name, note.kind, spans, note.box, [], verdict=note.says)
     if still := find_still(store, name):
         span = still.start_s, still.end_s
@@ -51,10 +53,14 @@ def find_item(store: Archive, name: str) -> Item:
             else store.tracks.inside(still.recording_id, still.box, *span)
         )
         return Item(
-            name, "search hit", [(store.recording(still.recording_id), span)], still.box, inside
+            name,
+            "search hit",
+            [(store.recordings.get(still.recording_id), span)],
+            still.box,
+            inside,
         )
-    for found in store.candidates.find(id=name):
-        records = map(store.recording, [found.recording_id, *json.loads(found.later_recording_ids)])
+    for found in store.incidents.find(id=name):
+        records = map(store.recordings.get, found.recording_ids)
         spans = list(_across(records, found.start_s, found.end_s))
         inside = tracks_at_peak(store, found)
         return Item(
@@ -75,20 +81,19 @@ def padded(record: StoredRecording, span: Span, margin_s: float) -> Span:
     return max(float(span[0]) - margin_s, 0.0), min(float(span[1]) + margin_s, record.scanned_s)
 
 
-def facts_of(store: Archive, item: Item, record: StoredRecording, span: Span) -> dict[str, Any]:
+def facts_of(item: Item, record: StoredRecording, span: Span) -> dict[str, Any]:
     """What, where and when, for the part of an item that lies in one recording."""
-    camera = store.cameras()[record.camera]
     return {
         "id": item.id,
         "what": item.what,
         "score": item.score and round(item.score, 4),
         "verdict": item.verdict,
         "model": item.model,
-        "camera": camera.name,
-        "start": record.wall_time(camera, float(span[0])),
-        "end": record.wall_time(camera, float(span[1])),
+        "camera": record.camera.name,
+        "start": record.wall_time(float(span[0])),
+        "end": record.wall_time(float(span[1])),
         "time_source": record.time_source,
-        "zone": camera.zone,
-        "clock_error_s": camera.clock_error_s,
+        "zone": record.camera.zone,
+        "clock_error_s": record.clock_error_s,
         "original": record.path,
     }

@@ -3,69 +3,75 @@
 import shutil
 import time
 from collections import defaultdict
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from vedette.archive.recordings import LIVE, StoredRecording
-from vedette.archive.store import Archive
+from vedette.archive import Archive
+from vedette.archive.alerts import CLIPS, HEALTH_KINDS, clip_of
+from vedette.archive.recordings import StoredRecording
 from vedette.core.spans import Span
-from vedette.live.alerts import clip_of, remove_alert
-from vedette.live.health import HEALTH_KINDS
-from vedette.live.settings import Retention
+from vedette.ingest.registry import LIVE
 
 # Video this close to an alert or a confirmed incident belongs to it.
 MARGIN_S = 30.0
 MIN_FREE_BYTES = 1e9
 
-Spans = dict[str, list[Span]]
+Spans = dict[int, list[Span]]  # By camera id.
 
 
-def apply_retention(store: Archive, rules: Retention, now: float) -> bool:
+def apply_retention(
+    store: Archive, days: float, gigabytes: float, keeps_all_video: bool, now: float
+) -> bool:
     """Whether the video now fits. Of another recorder's files, only the results are deleted."""
-    cameras, oldest = store.cameras(), now - rules.days * 24 * 3600
-    records = {r.id: r for r in store.recordings(details=False) if r.read_with.endswith(LIVE)}
-    for unread in set(store.folder.glob("live/*/*")) - {record.path for record in records.values()}:
+    oldest = now - days * 24 * 3600
+    records = {r.id: r for r in store.recordings.all(details=False) if r.source != "scan"}
+    for unread in set(store.folder.glob(f"{LIVE}/*/*")) - {r.path for r in records.values()}:
         if unread.stat().st_mtime < oldest:
             unread.unlink()
-
-    def span(record: StoredRecording, start_s: float, end_s: float) -> Span:
-        zero = record.wall_time(cameras[record.camera]).timestamp()
-        return zero + start_s, zero + end_s
-
     confirmed: Spans = defaultdict(list)
-    for note in store.notes.find():
-        if note.says != "rejected" and (record := records.get(note.recording_id)):
-            confirmed[record.camera].append(span(record, note.start_s, note.end_s))
+    for said in store.annotations.find():
+        if said.says != "rejected" and (record := records.get(said.recording_id)):
+            span = record.start + said.start_s, record.start + said.end_s
+            confirmed[record.camera.id].append(span)
     alerted: Spans = defaultdict(list)
     # Each file that may go: whether it shows an alert, its time, and its path.
     spare: list[tuple[bool, float, Path]] = []
+    recording = cache(store.recordings.get)
     for alert in store.alerts.outlines():
-        if _touches(confirmed[alert.camera], (alert.start, alert.end)):
+        if _touches(confirmed[alert.camera_id], span := alert.span(recording)):
             continue
         if alert.raised < oldest:
-            remove_alert(store, alert)
+            store.alerts.remove_with_files(alert.id)
         elif alert.kind not in HEALTH_KINDS:
-            alerted[alert.camera].append((alert.start, alert.end))
-            spare += [(True, alert.end, clip)] if (clip := clip_of(store.folder, alert.id)) else []
+            alerted[alert.camera_id].append(span)
+            spare += [(True, span[1], clip)] if (clip := clip_of(store.folder, alert.id)) else []
     expired = []
     for record in records.values():
-        own = span(record, 0, record.scanned_s)
-        if _touches(confirmed[record.camera], own):
+        if _touches(confirmed[record.camera.id], own := _span_of(record)):
             continue
         # A recorder's clock may be wrong, so the age of its files is the file system's.
-        if (own[1] if record.is_live else record.modified_ns / 1e9 or now) < oldest:
+        if (own[1] if record.is_own else record.modified_ns / 1e9 or now) < oldest:
             expired.append(record)
-        elif record.is_live and record.state != "waiting" and record.path.exists():
-            has_alert = _touches(alerted[record.camera], own)
-            if has_alert or rules.keeps_all_video or own[1] > now - 4 * MARGIN_S:
+        elif record.is_own and record.state != "waiting" and record.path.exists():
+            has_alert = _touches(alerted[record.camera.id], own)
+            if has_alert or keeps_all_video or own[1] > now - 4 * MARGIN_S:
                 spare.append((has_alert, own[1], record.path))
             else:
                 record.path.unlink()
     if expired:
         _remove(store, expired)
-    store.outages.remove(
-        outage.id for outage in store.outages.find() if (outage.end or now) < oldest
-    )
-    return _make_room(store.folder, rules, [path for *_, path in sorted(spare)])
+    store.outages.remove(each.id for each in store.outages.find() if (each.end or now) < oldest)
+    return _make_room(store.folder, gigabytes, [path for *_, path in sorted(spare)])
+
+
+def _span_of(record: StoredRecording) -> Span:
+    """A file that was not read to its end lasts until it was last written to."""
+    end = record.start + record.scanned_s
+    if record.is_own and (record.state != "done" or any(g.end_s is None for g in record.gaps)):
+        with suppress(OSError):
+            end = max(end, record.path.stat().st_mtime)
+    return record.start, end
 
 
 def _touches(spans: list[Span], span: Span) -> bool:
@@ -74,9 +80,12 @@ def _touches(spans: list[Span], span: Span) -> bool:
 
 def _remove(store: Archive, records: list[StoredRecording]) -> None:
     for record in records:
-        if record.is_live:
-            record.path.unlink(missing_ok=True)
-        store.remove_recording(record)
+        with store.transaction():
+            if record.is_own:
+                record.path.unlink(missing_ok=True)
+                store.recordings.remove(record.id)
+            else:  # The file is still there, so its erasures must be too.
+                store.recordings.retire(record)
     # These copies are made again when they are next listed.
     store.derived("people.safetensors").unlink(missing_ok=True)
     for picture in store.folder.glob("thumbnails/*.jpg"):
@@ -84,13 +93,10 @@ def _remove(store: Archive, records: list[StoredRecording]) -> None:
             picture.unlink()
 
 
-def _make_room(archive: Path, rules: Retention, spare: list[Path]) -> bool:
-    used = sum(
-        p.stat().st_size
-        for pattern in ("live/*/*", "clips/????????????.m??")
-        for p in archive.glob(pattern)
-    )
-    excess = max(used - rules.gigabytes * 1e9, MIN_FREE_BYTES - shutil.disk_usage(archive).free)
+def _make_room(archive: Path, gigabytes: float, spare: list[Path]) -> bool:
+    patterns = f"{LIVE}/*/*", f"{CLIPS}/????????????.m??"
+    used = sum(path.stat().st_size for pattern in patterns for path in archive.glob(pattern))
+    excess = max(used - gigabytes * 1e9, MIN_FREE_BYTES - shutil.disk_usage(archive).free)
     while spare and excess > 0:
         excess -= (path := spare.pop(0)).stat().st_size
         path.unlink()

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from vedette.archive import read_archive
+from vedette.archive.erasures import open_footage
 from vedette.archive.selection import Selection
-from vedette.archive.store import open_archive
 from vedette.core.files import PathLike
 from vedette.tasks.tracking import mot
 from vedette.video.frames import frame_times_and_size
@@ -18,7 +19,7 @@ def export_tracks(
 ) -> list[Path]:
     """Write a MOTChallenge file for each recording that has tracks, named after it and its id."""
     written = []
-    with open_archive(archive) as store, store.transaction(write=False):
+    with read_archive(archive) as store, store.transaction(write=False):
         chosen = Selection(store, camera)
         for recording_id in sorted(chosen.recordings_within()):
             paths = [
@@ -28,7 +29,8 @@ def export_tracks(
             ]
             if paths:
                 record = chosen.recording(recording_id)
-                frames = frame_times_and_size(record.path, chosen.cameras[record.camera].fps)
+                with open_footage(store, record) as footage:
+                    frames = frame_times_and_size(footage)
                 Path(folder).mkdir(parents=True, exist_ok=True)
                 written.append(Path(folder, f"{record.path.stem}-{recording_id}.txt"))
                 mot.write_rows(written[-1], mot.to_rows(paths, *frames))

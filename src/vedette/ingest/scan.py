@@ -4,24 +4,29 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
+from vedette.archive import Archive, archive_folder, open_archive
 from vedette.archive.recordings import StoredRecording
-from vedette.archive.store import Archive, archive_folder, open_archive
+from vedette.archive.timelines import in_time_order, runs_into
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
-from vedette.events.actions import name_actions
+from vedette.core.tables import check_name
+from vedette.core.time_zones import find_time_zone
 from vedette.events.kinds import write_kinds_template
 from vedette.events.proposals import default_perceivers
 from vedette.ingest.cluster import analyse_on, connected
 from vedette.ingest.coverage import Coverage, coverage_of
-from vedette.ingest.registry import ScanSettings, job_of, take_inventory
+from vedette.ingest.inventory import ScanSettings, take_inventory
+from vedette.ingest.opinions import name_actions, verify_stored
 from vedette.ingest.saving import SAVE_EVERY_S, save_results
+from vedette.ingest.stages import Reading, job_of, needs_reading
 from vedette.networks.runtime import Precision, best_precision
 from vedette.perception.appearance import start_loading
 from vedette.perception.lanes import analyse_in_lanes
@@ -30,8 +35,7 @@ from vedette.perception.pipeline import Result
 from vedette.perception.reading import Job
 from vedette.retrieval.people_index import people_index
 from vedette.retrieval.stills import add_stills
-from vedette.review.cameras import find_time_zone, in_time_order, runs_into
-from vedette.video.files import find_files
+from vedette.video.files import FoundFiles, find_files
 
 # In a long scan, people and search catch up this often.
 REFRESH_EVERY_S = 300.0
@@ -54,7 +58,7 @@ class ScanReport:
 
 
 def scan(
-    paths: PathLike | Iterable[PathLike],
+    paths: PathLike | Iterable[PathLike] | None = None,
     *,
     archive: PathLike | None = None,
     camera: str | None = None,
@@ -63,12 +67,15 @@ def scan(
     people: bool = True,
     detector: str | None = None,
     restore: bool = False,
+    again: bool = False,
     precision: Precision | None = None,
     cluster: str | None = None,
     on_progress: OnProgress = no_progress,
 ) -> ScanReport:
     """Read the new and changed recordings under `paths`, and store what moves in them.
 
+    What is missing or outdated is made in place; with no `paths`, that is done for the whole
+    archive, each file with the options that it was read with. `again` reads every file anew.
     `camera` puts them all under one name, and `zone` sets their cameras' time zone.
     With `gate` off, idle time is decoded too. With `people` off, nobody is tracked or described;
     `detector` is a hub name or a folder. `restore` reads again what was forgotten.
@@ -80,48 +87,114 @@ def scan(
         raise UsageError(f"precision must be int8 or float, not {precision!r}")
     if detector and not people:
         raise UsageError("a detector has no use with people turned off")
+    if paths is None and (camera or zone or detector or restore or not (gate and people)):
+        raise UsageError("give the files or folders that these options are for")
     finder = Detector(detector, precision) if people else None
     if finder and detector:
         finder.load()  # A wrong name must fail before any stored track makes way for it.
-    identity = finder.model.identity() if finder else ""
     settings = ScanSettings(
-        camera, zone and find_time_zone(zone), gate, identity, bool(detector), restore
+        Reading(gate, finder.model.identity() if finder else "", people),
+        None if camera is None else check_name(camera, "a camera"),
+        zone and find_time_zone(zone),
+        bool(detector),
+        restore,
+        again,
     )
-    make_perceivers = partial(default_perceivers, precision or best_precision(), finder, people)
-    named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    on_progress(Progress("Looking for recordings"))
-    found = find_files(named, leave_out=archive_folder(archive))
-    if not found.videos and not found.unreadable:
-        raise UsageError(f"there are no recordings in {', '.join(map(str, named))}")
+    found = FoundFiles() if paths is None else _find(paths, archive, on_progress)
     in_scan = {*found.videos, *found.unreadable}
     with (
         nullcontext() if cluster is None else connected(cluster) as ray,
-        open_archive(archive, create=True) as store,
-        store.sole_scan(lambda: on_progress(Progress("Waiting for another scan to end"))),
+        open_archive(archive, create=bool(in_scan)) as store,
+        store.sole("scan", lambda: on_progress(Progress("Waiting for another scan to end"))),
     ):
         write_kinds_template(store.folder)
-        moved = take_inventory(store, found, settings)
-        jobs = _plan(store, in_scan)
-        waiting = {job: record for job, record in jobs.items() if record.state == "waiting"}
-        if waiting:
-            on_progress(Progress("Loading the models (the first time, fetching them)"))
-            start_loading()  # Beside the decoding, and not after it.
-            results = (
-                analyse_on(ray, jobs, make_perceivers, gate)
-                if ray
-                else analyse_in_lanes(jobs, make_perceivers(), gate)
-            )
-            with closing(results):  # A traceback must not keep the readers waiting.
-                _store_results(store, results, waiting, on_progress)
+        read = partial(_read, store, precision or best_precision(), ray, on_progress)
+        if in_scan:
+            moved = take_inventory(store, found, settings)
+            files = read(settings.reading, finder, in_scan)
+        else:
+            moved, files = set(), []
+            for reading, records in _unfinished(store, again).items():
+                files += read(reading, _begin_again(store, reading, records, precision), {*records})
+            in_scan = {record.path for record in store.recordings.all(details=False)}
+        stored = (each for each in store.recordings.all(details=False) if each.path in in_scan)
+        verify_stored(store, stored, precision, on_progress)
         refresh_archive(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
-            read=[job.path for job in waiting],
+            read=files,
             moved=sorted(moved),
             sidecars=found.sidecars,
             precision=precision or best_precision(),
             elapsed_s=time.monotonic() - started,
         )
+
+
+def _find(
+    paths: PathLike | Iterable[PathLike], archive: PathLike | None, on_progress: OnProgress
+) -> FoundFiles:
+    named = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    on_progress(Progress("Looking for recordings"))
+    found = find_files(named, leave_out=archive_folder(archive))
+    if not found.videos and not found.unreadable:
+        raise UsageError(f"there are no recordings in {', '.join(map(str, named))}")
+    return found
+
+
+def _unfinished(store: Archive, again: bool) -> dict[Reading, dict[Path, bool]]:
+    """The files that are still there and need reading, and whether that is from their start."""
+    found: dict[Reading, dict[Path, bool]] = defaultdict(dict)
+    is_watching = store.is_running("watch")
+    for record in store.recordings.all(details=False):
+        is_outdated = again or needs_reading(record)
+        if record.state == "waiting" and record.source != "scan" and is_watching:
+            continue
+        if record.state == "waiting" or (record.state == "done" and is_outdated):
+            with suppress(OSError):
+                if record.content.is_in(record.path):
+                    found[Reading.of(record)][record.path] = is_outdated
+    return found
+
+
+def _begin_again(
+    store: Archive, reading: Reading, files: dict[Path, bool], precision: Precision | None
+) -> Detector | None:
+    """Clear the outdated results, once the detector that they were made with has loaded."""
+    finder = Detector(reading.detector.partition(" [(")[0], precision) if reading.detector else None
+    if finder:
+        finder.load()
+    with store.transaction():
+        for path in (path for path, is_outdated in files.items() if is_outdated):
+            if record := store.recordings.at(path):
+                store.recordings.clear_results(record.id)
+                store.recordings.save(reading.begin(record))
+    return finder
+
+
+def _read(
+    store: Archive,
+    precision: Precision,
+    ray: Any,
+    on_progress: OnProgress,
+    reading: Reading,
+    finder: Detector | None,
+    paths: set[Path],
+) -> list[Path]:
+    """Read those of the files that are waiting, and return them."""
+    jobs = _plan(store, paths)
+    waiting = {job: record for job, record in jobs.items() if record.state == "waiting"}
+    if waiting:
+        on_progress(Progress("Loading the models (the first time, fetching them)"))
+        start_loading()  # Beside the decoding, and not after it.
+        make_perceivers = partial(default_perceivers, precision, finder, reading.people)
+        results = (
+            analyse_on(ray, jobs, make_perceivers, reading.gate)
+            if ray
+            else analyse_in_lanes(jobs, make_perceivers(), reading.gate)
+        )
+        with closing(results):  # A traceback must not keep the readers waiting.
+            _store_results(store, results, waiting, on_progress)
+    return [job.path for job in waiting]
 
 
 def refresh(*, archive: PathLike | None = None, on_progress: OnProgress = no_progress) -> None:
@@ -138,15 +211,15 @@ def refresh_archive(store: Archive, on_progress: OnProgress) -> None:
 
 def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
     """The waiting files in order. The end of a finished file leads into the one that follows it."""
-    cameras = store.cameras()
     jobs = {}
     previous = None
-    for record in in_time_order(store.recordings(), cameras):
-        camera = cameras[record.camera]
+    for record in in_time_order(store.recordings.all(details=False)):
         if record.state == "waiting" and record.path in paths:
-            if previous and not record.scanned_s and runs_into(previous, record, camera):
-                jobs[job_of(previous, camera)] = previous
-            jobs[job_of(record, camera)] = record
+            if previous and not record.scanned_s and runs_into(previous, record):
+                with suppress(OSError):
+                    if previous.content.is_in(previous.path):
+                        jobs[job_of(previous)] = previous
+            jobs[job_of(record)] = record
         previous = record
     return jobs
 
@@ -158,7 +231,7 @@ def _store_results(
     on_progress: OnProgress,
 ) -> None:
     """The results of several jobs may come mixed."""
-    bytes_total, bytes_done = sum(record.size for record in records.values()), 0
+    bytes_total, bytes_done = sum(record.content.size for record in records.values()), 0
     bytes_read: dict[Job, int] = defaultdict(int)
     unsaved: dict[Job, list[Result]] = defaultdict(list)
     track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
@@ -176,6 +249,7 @@ def _store_results(
         if time.monotonic() - refreshed_at > REFRESH_EVERY_S:
             refresh_archive(store, no_progress)
             refreshed_at = time.monotonic()
-        reached = records[job].size if mark.is_final else min(mark.bytes_read, records[job].size)
+        size = records[job].content.size
+        reached = size if mark.is_final else min(mark.bytes_read, size)
         bytes_done, bytes_read[job] = bytes_done + reached - bytes_read[job], reached
         on_progress(Progress(job.path.name, bytes_done, bytes_total))

@@ -1,105 +1,170 @@
-"""Find incidents in a camera's moments as they come, by the rules that a scan's ranking uses."""
+"""Feed a camera's results to the incident detector, and pick the incidents that are new alerts."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import compress
+from datetime import UTC
+from itertools import count
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vedette.archive.recordings import Camera
-from vedette.archive.timelines import CONTEXT_S
-from vedette.core.boxes import WHOLE_PICTURE, Box, box_around
-from vedette.core.zones import are_watched
-from vedette.events.action_scorers import NAMERS, name_moments
-from vedette.events.kinds import Kind
-from vedette.events.models import Model
-from vedette.events.runs import find_alerts
+from vedette.archive import Archive
+from vedette.archive.alerts import StoredAlert
+from vedette.archive.cameras import Camera
+from vedette.archive.incidents import StoredIncident
+from vedette.archive.recordings import StoredRecording
+from vedette.archive.timelines import MARGIN_S, Timeline
+from vedette.core.boxes import Box, box_around
+from vedette.events.action_classifiers import MomentClassifier
+from vedette.events.actions import action_models
+from vedette.events.detector import CONTEXT_S, IncidentDetector
+from vedette.events.kinds import STILL_PAUSE_S, Kind
+from vedette.events.policy import Policy
+from vedette.events.ranking import erased_on
 from vedette.events.scorers import Scorers
-from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Result
 from vedette.video.recent import RecentPictures
 
-KEPT_S = 2 * CONTEXT_S
+# An incident that was raised this long ago can still be found again.
+REMEMBERED_S = 4 * CONTEXT_S + STILL_PAUSE_S
+
+
+class NewAlert(NamedTuple):
+    incident: StoredIncident
+    recordings: list[StoredRecording]
+    jpeg: bytes
 
 
 @dataclass
-class Spotted:
-    """Unix times. `end` and `reach`, the box around all of it, grow while it goes on."""
+class _Raised:
+    """Times are by the camera's own clock, which no correction moves. They grow as it goes on."""
 
-    kind: Kind
+    kind: str
+    model: str | None
     start: float
     end: float
     reach: Box
-    peak: float = 0.0
-    score: float = 0.0
-    box: Box = WHOLE_PICTURE
-    jpeg: bytes = b""
 
 
-class Spotter:
-    """`known` are the incidents that were raised just before a restart."""
+def alerting(scorers: Scorers, camera: Camera) -> dict[Kind, Policy]:
+    return {kind: policy for kind, policy in scorers.policies(camera).items() if policy.alerts}
 
-    def __init__(self, kinds: list[Kind], models: list[Model], known: list[Spotted]) -> None:
-        self.kinds, self._known = kinds, known
-        self._namers = {m.name: NAMERS[m.task](m.file) for m in models if m.task in NAMERS}
-        self.needs_pictures = any(classifier.needs_pictures for classifier in self._namers.values())
-        self._moments, self._named = Moments.join([]), np.empty((0, len(kinds)))
-        self._jpegs: list[bytes] = []
+
+class Alerter:
+    """`kind_names` holds the kinds that alert, and changes in place with the policy."""
+
+    def __init__(self, store: Archive, raised_before: Iterable[StoredAlert]) -> None:
+        self.kind_names: set[str] = set()
+        self.erased_until_s: float | None = None
+        self._classifiers: dict[str, MomentClassifier] = {}
+        self._detector: IncidentDetector | None = None
+        # Results are not stored yet, so blocks and tracks go by serial numbers of their own.
+        self._serials, self._track_serials = count(1), WeakKeyDictionary[object, int]()
+        self._jpegs: dict[int, list[bytes]] = {}
+        self._raised = []
+        for alert in (each for each in raised_before if each.recording_id):
+            start = _clock(store.recordings.get(alert.recording_id or 0)) + alert.start_s
+            message, end = json.loads(alert.message), start + alert.end - alert.start
+            self._raised.append(
+                _Raised(alert.kind, message["model"], start, end, Box(*message["box"]))
+            )
+
+    @property
+    def needs_pictures(self) -> bool:
+        return any(each.needs_pictures for each in self._classifiers.values())
+
+    def configure(self, store: Archive, camera: Camera) -> None:
+        """Take up the archive's present kinds, models and marks, and the camera's policy."""
+        scorers = Scorers(store)
+        policies = alerting(scorers, camera)
+        columns, used = scorers.columns(camera, policies), {kind.model for kind in policies}
+        self._classifiers = {
+            name: self._classifiers.get(name) or MomentClassifier(model)
+            for name, model in action_models(store.folder).items()
+            if model.name in used
+        }
+        self._policies, self._columns = policies, columns
+        self.kind_names.clear()
+        self.kind_names.update(kind.name for kind in policies)
 
     def add(
-        self, result: Result, zero: float, camera: Camera, scorers: Scorers, recent: RecentPictures
-    ) -> list[Spotted]:
-        """The incidents that are new. `zero` is the Unix time at which the result's file starts."""
-        found = []
+        self, store: Archive, result: Result, record: StoredRecording, recent: RecentPictures
+    ) -> list[NewAlert]:
+        """`record` is the result's recording, as far as it has been read."""
+        detector = self._detector_up_to(record)
+        offset_s, has_news = float(detector.timeline.offsets_s[-1]), bool(result.moments)
         if result.moments:
-            is_kept = self._moments.facts["end_s"] > zero + result.mark.until_s - KEPT_S
-            self._moments = Moments.join([self._moments[is_kept], result.moments.shifted(zero)])
-            self._jpegs = [*compress(self._jpegs, is_kept), *result.thumbnails]
-            self._named = np.vstack([self._named[is_kept], self._name(result.moments, recent)])
-            found = list(self._new(camera, scorers))
+            named = {name: run(result.moments, recent) for name, run in self._classifiers.items()}
+            moments = replace(result.moments, opinions={**result.moments.opinions, **named})
+            self._jpegs[serial := next(self._serials)] = result.thumbnails
+            detector.add_moments(moments, offset_s, {serial: len(moments)})
+        for update in result.tracks if any(kind.rule for kind in self._policies) else ():
+            serial, has_news = self._track_serials.setdefault(update.key, next(self._serials)), True
+            self._jpegs[serial] = [
+                max(update.crops, key=lambda c: c.quality).jpeg if update.crops else b""
+            ]
+            detector.add_path(serial, update.label, update.path, offset_s)
         if result.mark.is_final or not result.mark.runs_on:
-            for classifier in self._namers.values():
+            for classifier in self._classifiers.values():
                 classifier.next_file(result.mark.until_s if result.mark.runs_on else None)
-        return found
+        now_s, timeline = offset_s + record.scanned_s, detector.timeline
+        kept = detector.keep_recent(now_s)
+        self._jpegs = {serial: self._jpegs[serial] for serial in kept}
+        recent_files = np.flatnonzero(timeline.ends_s > now_s - 2 * CONTEXT_S).tolist()
+        erased = erased_on(store, timeline.part(recent_files))
+        self.erased_until_s = erased[-1][1] - offset_s if erased else None
+        if not has_news:
+            return []
+        found = detector.incidents(self._policies, record.camera.zones, erased, include_weak=False)
+        return list(self._new(found, timeline))
 
-    def _name(self, moments: Moments, recent: RecentPictures) -> NDArray[np.float64]:
-        named = np.full((len(moments), len(self.kinds)), np.nan)
-        for model, classifier in self._namers.items():
-            chances = name_moments(classifier, moments, recent)
-            for column, kind in enumerate(self.kinds):
-                if kind.model == model:
-                    named[:, column] = chances[:, classifier.classes.index(kind.name)]
-        return named
+    def _detector_up_to(self, record: StoredRecording) -> IncidentDetector:
+        timeline = Timeline.of([record])
+        if self._detector is None:
+            self._detector = IncidentDetector(timeline, self._columns)
+        else:
+            timeline = _extended(self._detector.timeline, record)
+        self._detector.timeline, self._detector.columns = timeline, self._columns
+        return self._detector
 
-    def _new(self, camera: Camera, scorers: Scorers) -> Iterator[Spotted]:
-        facts = self._moments.facts
-        scores = scorers(camera, self._moments, facts["end_s"])
-        columns = dict(zip(((k.name, k.model) for k in scorers.kinds), scores.T, strict=False))
-        is_watched = are_watched(camera.zones, self._moments.moved_boxes)
-        self._known = [each for each in self._known if each.end > facts["end_s"][-1] - 3 * KEPT_S]
-        for kind, named in zip(self.kinds, self._named.T, strict=True):
-            column = np.where(is_watched, columns.get((kind.name, kind.model), named), np.nan)
-            for run in find_alerts(facts, column, kind.threshold, kind.pause_s):
-                peak, own = run[int(column[run].argmax())], facts[run]
-                spotted = Spotted(
-                    kind,
-                    float(own["start_s"].min()),
-                    float(own["end_s"].max()),
-                    box_around(Box(*box) for box in own["box"].tolist()),
-                    float(facts["start_s"][peak] + facts["end_s"][peak]) / 2,
-                    float(column[peak]),
-                    Box(*facts["box"][peak].tolist()).rounded(),
-                    self._jpegs[peak],
-                )
-                if not self._extends_known(spotted):
-                    self._known.append(replace(spotted, jpeg=b""))
-                    yield spotted
+    def _new(self, found: Iterable[StoredIncident], timeline: Timeline) -> Iterator[NewAlert]:
+        records = {record.id: record for record in timeline.recordings}
+        now = _clock(timeline.recordings[-1]) + timeline.recordings[-1].scanned_s
+        self._raised = [each for each in self._raised if abs(now - each.end) < REMEMBERED_S]
+        pauses_s = {kind.name: kind.pause_s for kind in self._policies}
+        for incident in (each for each in found if each.alert):
+            own = [records[recording_id] for recording_id in incident.recording_ids]
+            start, end = (_clock(own[0]) + each for each in (incident.start_s, incident.end_s))
+            new = _Raised(incident.kind, incident.model, start, end, incident.reach)
+            if not any(_extends(old, new, pauses_s[new.kind]) for old in self._raised):
+                self._raised.append(new)
+                jpegs = self._jpegs[incident.block_id or incident.track_id or 0]
+                yield NewAlert(incident, own, jpegs[incident.row])
 
-    def _extends_known(self, new: Spotted) -> bool:
-        for old in self._known:
-            is_near = max(new.start - old.end, old.start - new.end) <= new.kind.pause_s
-            if old.kind == new.kind and is_near and old.reach.overlaps(new.reach):
-                old.end, old.reach = max(old.end, new.end), box_around([old.reach, new.reach])
-                return True
-        return False
+
+def _extended(timeline: Timeline, record: StoredRecording) -> Timeline:
+    """With the recording at its end, and without those that are long past."""
+    last, offsets_s = timeline.recordings[-1], timeline.offsets_s
+    records = timeline.recordings
+    if record.camera != last.camera:
+        records = [replace(each, camera=record.camera) for each in records]
+    if (record.path, record.identity) == (last.path, last.identity):
+        return Timeline([*records[:-1], record], offsets_s)
+    offset_s = Timeline.of([records[-1], record], offsets_s[-1]).offsets_s[-1]
+    first = int(np.searchsorted(timeline.ends_s, offset_s - 2 * MARGIN_S))
+    return Timeline([*records[first:], record], np.append(offsets_s[first:], offset_s))
+
+
+def _extends(old: _Raised, new: _Raised, pause_s: float) -> bool:
+    """If `new` is more of `old`, that grows by it."""
+    is_near = max(new.start - old.end, old.start - new.end) <= pause_s
+    if (old.kind, old.model) == (new.kind, new.model) and is_near and old.reach.overlaps(new.reach):
+        old.end, old.reach = max(old.end, new.end), box_around([old.reach, new.reach])
+        return True
+    return False
+
+
+def _clock(record: StoredRecording) -> float:
+    return record.recorded_time.replace(tzinfo=record.recorded_time.tzinfo or UTC).timestamp()

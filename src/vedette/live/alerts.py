@@ -1,25 +1,24 @@
 """The alerts that `watch` raised."""
 
-import json
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from vedette.archive.alerts import StoredAlert
+from vedette.archive import Archive, open_archive, read_archive
+from vedette.archive.alerts import StoredAlert, unpack_message
 from vedette.archive.selection import check_limit
-from vedette.archive.store import Archive, open_archive
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
-from vedette.review.cameras import matching_cameras
-
-CLIPS = "clips"
 
 
 @dataclass(frozen=True)
 class Alert:
-    """`message` is what was sent. `undelivered` names the channels that have yet to take it."""
+    """`message` is what was sent. `undelivered` names the channels that have yet to take it.
+
+    `camera`, `start` and `end` follow the camera's name, time zone and clock as they are set now.
+    """
 
     id: str
     kind: str
@@ -29,6 +28,7 @@ class Alert:
     acknowledged: datetime | None
     undelivered: list[str]
     message: dict[str, Any]
+    end: datetime
 
 
 def alerts(
@@ -36,9 +36,9 @@ def alerts(
 ) -> list[Alert]:
     """Newest first."""
     check_limit(limit)
-    with open_archive(archive) as store, store.transaction(write=False):
-        names: list[str | None] = [*matching_cameras(camera, store.cameras())] if camera else [None]
-        found = [each for name in names for each in store.alerts.latest(limit, name)]
+    with read_archive(archive) as store, store.transaction(write=False):
+        ids: list[int | None] = [c.id for c in store.cameras.matching(camera)] if camera else [None]
+        found = [each for camera_id in ids for each in store.alerts.latest(limit, camera_id)]
         found.sort(key=lambda each: -each.raised)
         return [_describe(store, each) for each in found[:limit]]
 
@@ -52,25 +52,17 @@ def acknowledge(alert_id: str, *, archive: PathLike | None = None) -> None:
         store.log_access("acknowledge", alert=alert_id)
 
 
-def clip_of(archive: Path, alert_id: str) -> Path | None:
-    clips = (archive / CLIPS / f"{alert_id}{suffix}" for suffix in (".mp4", ".mkv"))
-    return next((clip for clip in clips if clip.exists()), None)
-
-
-def remove_alert(store: Archive, alert: StoredAlert) -> None:
-    store.alerts.remove([alert.id])
-    if clip := clip_of(store.folder, alert.id):
-        clip.unlink()
-    (store.folder / "thumbnails" / f"{alert.id}.jpg").unlink(missing_ok=True)
-
-
 def _describe(store: Archive, alert: StoredAlert) -> Alert:
-    message = json.loads(alert.message)
+    message, camera = (
+        unpack_message(alert.message, store.folder),
+        store.cameras.get(alert.camera_id),
+    )
     if alert.jpeg:
-        store.thumbnail(alert.id, alert.jpeg)
-    start = datetime.fromisoformat(message["start"])
-    seen = datetime.fromtimestamp(alert.acknowledged, start.tzinfo) if alert.acknowledged else None
+        message["thumbnail"] = str(store.thumbnail(alert.id, alert.jpeg))
+    time_zone = ZoneInfo(camera.zone)
+    start, end = (datetime.fromtimestamp(t, time_zone) for t in alert.span(store.recordings.get))
+    seen = datetime.fromtimestamp(alert.acknowledged, time_zone) if alert.acknowledged else None
     waiting = [delivery.channel for delivery in store.outbox.find(alert_id=alert.id)]
     return Alert(
-        alert.id, alert.kind, alert.camera, start, bool(alert.trial), seen, waiting, message
+        alert.id, alert.kind, camera.name, start, bool(alert.trial), seen, waiting, message, end
     )

@@ -6,31 +6,35 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from dataclasses import replace
+from pathlib import Path
 
-from vedette.archive.recordings import Camera
-from vedette.archive.store import Archive, open_archive
+from vedette.archive import Archive, open_archive
+from vedette.archive.cameras import Camera
+from vedette.archive.recordings import StoredRecording
 from vedette.archive.watch_status import CameraStatus, State
 from vedette.core.errors import VedetteError
-from vedette.events.kinds import UNUSUAL, kinds
-from vedette.events.scorers import Scorers
-from vedette.ingest.registry import job_of
+from vedette.events.incidents import as_incident
+from vedette.events.proposals import default_perceivers
+from vedette.ingest.registry import own_folder
+from vedette.ingest.stages import job_of
 from vedette.live.alert_clips import AlertClips
-from vedette.live.alerting import Spotted, Spotter
-from vedette.live.alerts import CLIPS
+from vedette.live.alerting import REMEMBERED_S, Alerter, NewAlert
 from vedette.live.dispatch import Dispatcher
-from vedette.live.folder_source import FolderSource
+from vedette.live.folder_source import QUIET_S, FolderSource
 from vedette.live.health import Health
-from vedette.live.messages import alert_id, make_alert
+from vedette.live.messages import incident_alert
 from vedette.live.reader import Reader
-from vedette.live.recordings import Ledger
+from vedette.live.recordings import LiveRecordings
 from vedette.live.settings import CameraSettings
 from vedette.live.stream_source import StreamSource
 from vedette.live.vitals import COVERED_AFTER_S
-from vedette.perception.pipeline import Perceivers, Result, analyse_live
-from vedette.perception.reading import Job, Watermark
+from vedette.perception.people.detector import Detector
+from vedette.perception.pipeline import Result, analyse_live
+from vedette.perception.reading import Job
 
+# After a restart, this much of what another recorder wrote meanwhile is still read.
+MAX_BACKLOG_S = 600.0
 BEHIND_S, CAUGHT_UP_S = 10.0, 3.0
 RELEARN_S, RETRY_S, FINISH_S = 600.0, 5.0, 2.0
 
@@ -38,25 +42,42 @@ log = logging.getLogger(__name__)
 
 
 class LiveCamera(threading.Thread):
-    """The watcher keeps `camera` up to date with the archive, and calls `check` twice a second."""
+    """The watcher calls `check` twice a second. `stopped_at` is when the last watch ended."""
 
     def __init__(
         self,
+        store: Archive,
+        name: str,
         settings: CameraSettings,
         camera: Camera,
-        source: StreamSource | FolderSource,
-        perceivers: Perceivers,
-        spotter: Spotter,
-        ledger: Ledger,
         dispatcher: Dispatcher,
+        stopped_at: float | None,
     ) -> None:
         super().__init__(daemon=True)
-        self.settings, self.camera, self.source = settings, camera, source
-        self.health = Health(ledger.archive, dispatcher, settings.trial)
-        self._perceivers, self._spotter = perceivers, spotter
-        self._ledger, self._dispatcher = ledger, dispatcher
-        self._reader = Reader(source.is_growing, spotter.needs_pictures)
-        self._clips = AlertClips(ledger.archive / CLIPS, self._reader.replay)
+        self.settings, self.camera = settings, camera
+        self.revision: object = None  # It takes up the archive's kinds again when this changes.
+        since = max((stopped_at or time.time()) - QUIET_S, time.time() - MAX_BACKLOG_S)
+        self.source: StreamSource | FolderSource
+        if settings.address:
+            records = store.recordings.all(camera.id, details=False)
+            unread = sorted(r.path for r in records if r.is_own and r.state == "waiting")
+            self.source = StreamSource(settings.address, own_folder(store, name), unread)
+        else:
+            assert settings.folder
+            self.source = FolderSource(settings.folder, settings.pattern, since)
+        self.health = Health(store.folder, dispatcher, settings.trial)
+        raised = store.alerts.raised_since(camera.id, (stopped_at or 0) - REMEMBERED_S)
+        self._alerter, self._dispatcher = Alerter(store, raised), dispatcher
+        tracker = Detector() if settings.people else None
+        self._perceivers = default_perceivers(tracker=tracker, kinds=self._alerter.kind_names)
+        self._recordings = LiveRecordings(
+            store.folder, tracker.model.identity() if tracker else "", since
+        )
+        self._alerter.configure(store, camera)
+        self._reader = Reader(
+            self.source.is_growing, self._alerter.needs_pictures, self._perceivers.settings
+        )
+        self._clips = AlertClips(self._reader.replay)
         self._ends_at, self._alerts = math.inf, 0
         self._started_at, self._failure, self._failed_at = time.monotonic(), "", 0.0
 
@@ -79,25 +100,26 @@ class LiveCamera(threading.Thread):
 
     def _fail(self, cause: str) -> None:
         self._failure, self._failed_at = cause, time.monotonic()
-        if self._ledger.record:
-            self.source.give_up(self._ledger.record.path)
+        if self._recordings.record:
+            self.source.give_up(self._recordings.record.path)
 
     def _watch(self) -> None:
-        with open_archive(self._ledger.archive) as store:
-            scorers, learnt_at = self._scorers(store), time.monotonic()
+        with open_archive(self._recordings.archive) as store:
+            applied, applied_at = (self.camera, self.revision), time.monotonic()
+            self._configure(store)
             for result in analyse_live(self._jobs(), self._reader, self._perceivers):
-                if time.monotonic() - learnt_at > RELEARN_S:
-                    learnt_at = time.monotonic()
-                    with suppress(VedetteError):  # A mistake in kinds.toml must not blind it.
-                        scorers = self._scorers(store)
-                self._take(result, scorers)
+                self._take(store, result)
+                now = self.camera, self.revision
+                if now != applied or time.monotonic() - applied_at > RELEARN_S:
+                    applied, applied_at = now, time.monotonic()
+                    self._configure(store)
                 if time.monotonic() > self._ends_at:
                     return
 
-    def _scorers(self, store: Archive) -> Scorers:
-        is_wanted = any(kind.name == UNUSUAL for kind in self._spotter.kinds)
-        known = kinds(archive=store.folder)
-        return Scorers(store, [kind for kind in known if is_wanted or kind.name != UNUSUAL])
+    def _configure(self, store: Archive) -> None:
+        with suppress(VedetteError):  # The watcher reports a mistake, which must not blind it.
+            self._alerter.configure(store, self.camera)
+            self._reader.keeps_pictures = self._alerter.needs_pictures
 
     def _jobs(self) -> Iterator[Job]:
         while (path := self.source.next_file()) or self._ends_at == math.inf:
@@ -106,81 +128,59 @@ class LiveCamera(threading.Thread):
                 time.sleep(0.05)
                 continue
             with suppress(FileNotFoundError):
-                if record := self._ledger.open(path, self.camera, self.source.is_own):
-                    yield job_of(record, self.camera)
+                if record := self._recordings.open(path, self.camera, self.source.is_own):
+                    yield job_of(record)
 
-    def _take(self, result: Result, scorers: Scorers) -> None:
-        record, mark = self._ledger.record, result.mark
-        assert record
+    def _take(self, store: Archive, result: Result) -> None:
+        record, mark = self._recordings.advance(result, self.camera), result.mark
         # A connection that ends at once leaves an empty file, and has been reported as down.
         if mark.refusal and (not self.source.is_own or self.source.is_growing(record.path)):
             self._fail(f"{record.path.name}: {mark.refusal}")
-        zero = record.wall_time(self.camera).timestamp()
-        for spotted in self._spotter.add(result, zero, self.camera, scorers, self._reader.recent):
-            times = (
-                datetime.fromtimestamp(t, ZoneInfo(self.camera.zone))
-                for t in (spotted.start, spotted.end)
-            )
-            if any(map(self.settings.schedule.holds, times)):
-                self._raise(spotted, mark, zero)
-        self._clips.complete(mark, zero)
-        self._ledger.add(result)
+        found = self._alerter.add(store, result, record, self._reader.recent)
+        if (erased_until_s := self._alerter.erased_until_s) is not None:
+            self._reader.replay.drop_until(erased_until_s)
+        for new in found:
+            self._raise(store, new, record)
+        self._clips.complete(store, mark, record)
+        self._recordings.save()
 
-    def _raise(self, found: Spotted, mark: Watermark, zero: float) -> None:
-        record, kind = self._ledger.record, found.kind
-        assert record
-        name = alert_id(self.camera.name, f"{kind.name} {kind.model} {found.box}", found.start)
-        thumbnail = None
-        with suppress(VedetteError, OSError), open_archive(self._ledger.archive) as store:
-            thumbnail = store.thumbnail(name, found.jpeg)
-        start_s, peak_s, end_s = (
-            round(max(t - zero, 0), 2) for t in (found.start, found.peak, found.end)
-        )
-        facts = {
-            "id": name,
-            "score": round(found.score, 4),
-            "measured": kind.measured,
-            "model": kind.model,
-            "recording": record.id,
-            "file": record.path,
-            "files": [record.path],
-            "start_s": start_s,
-            "peak_s": peak_s,
-            "end_s": end_s,
-            "time_source": record.time_source,
-            "box": found.box,
-            "thumbnail": thumbnail,
-            "clip": self._clips.start(name, found.start, mark, zero),
-        }
-        is_trial = self.settings.trial
-        alert = make_alert(
-            self.camera, kind.name, found.start, found.end, is_trial, found.jpeg, **facts
-        )
-        self._dispatcher.raise_alert(alert)
+    def _raise(self, store: Archive, new: NewAlert, record: StoredRecording) -> None:
+        found, thumbnail = new.incident, store.folder / "thumbnails" / f"{new.incident.id}.jpg"
+        with suppress(OSError):
+            store.thumbnail(found.id, new.jpeg)
+        clip = self._clips.start(store, found.id, found.start - record.start, record)
+        shown = as_incident(found, new.recordings, thumbnail, [])
+        alert = incident_alert(store.folder, found, shown, new.jpeg, clip)
+        self._dispatcher.raise_alert(replace(alert, trial=self.settings.trial))
         self._alerts += 1
 
-    def check(self) -> None:
-        self.source.tend(self.camera.blackout)
-        self.health.update(self.camera, *self._diagnose())
+    def check(self, camera: Camera, revision: object, erased: set[Path]) -> None:
+        """`erased` are the files from which something is to be cut once they are closed."""
+        self.camera, self.revision = camera, revision
+        self.source.tend(camera.blackout)
+        for path in erased:
+            self.source.close_early(path)
+        self.health.update(camera, *self._diagnose())
 
-    def status(self) -> CameraStatus:
-        reader, record = self._reader, self._ledger.record
+    def status(self, thresholds: dict[str, float]) -> CameraStatus:
+        reader, record = self._reader, self._recordings.record
         return CameraStatus(
             self.camera.name,
             self.health.state,
             self.health.reason,
             self.settings.trial,
-            {kind.name: kind.threshold for kind in self._spotter.kinds},
+            thresholds,
             record.id if record and record.state == "waiting" else None,
             round(reader.lag_s, 1),
             round(reader.watched_s, 1),
             round(reader.shed_s, 1),
             self._alerts,
+            self.camera.id,
         )
 
     def _diagnose(self) -> tuple[State, str, float]:
         """Its state, the reason, and for how long it has been so."""
-        now, vitals, patience_s = time.monotonic(), self._reader.vitals, self.settings.down_after_s
+        now, vitals, patience_s = time.monotonic(), self._reader.vitals, self.settings.patience_s
         unheard_s, unseen_s = now - self.source.heard_at, now - (vitals.seen_at or self._started_at)
         if self.source.error or unheard_s > patience_s:
             return "down", self.source.error or "it sends nothing", max(unheard_s, 0.0)
@@ -202,6 +202,6 @@ class LiveCamera(threading.Thread):
             return "covered", "it shows nothing: it is covered, or it is too dark", COVERED_AFTER_S
         if vitals.is_frozen(self.settings.frozen_after_s):
             return "frozen", "its picture does not change at all", self.settings.frozen_after_s
-        if self._ledger.problem:
-            return "failing", self._ledger.problem, 0.0
+        if self._recordings.problem:
+            return "failing", self._recordings.problem, 0.0
         return "ok", "", 0.0

@@ -1,19 +1,20 @@
 """Store each alert first, then deliver it by every channel until it arrives."""
 
-import json
 import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from vedette.archive.alerts import Delivery, StoredAlert
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
+from vedette.archive.alerts import Delivery, StoredAlert, unpack_message
 from vedette.core.errors import VedetteError
 from vedette.live.address import Address
+from vedette.live.messages import Message, as_sent
 
 POLL_S, MAX_RETRY_S = 0.5, 4.0
 MAX_UNSTORED = 1000
@@ -30,7 +31,7 @@ class Channel(Protocol):
     name: str
     address: Address
 
-    def send(self, alert: StoredAlert) -> None:
+    def send(self, message: Message) -> None:
         """Raises VedetteError unless the other side has taken it."""
 
 
@@ -43,11 +44,14 @@ class Dispatcher:
 
     def raise_alert(self, alert: StoredAlert) -> None:
         couriers = [] if alert.trial else self.couriers
-        log.warning("%s: %s%s", alert.camera, alert.kind, " (trial, not sent)" * alert.trial)
+        message = unpack_message(alert.message, self._archive)
+        log.warning("%s: %s%s", message["camera"], alert.kind, " (trial, not sent)" * alert.trial)
         try:
             with open_archive(self._archive) as store, store.transaction():
                 if not store.alerts.find(id=alert.id):
-                    store.alerts.add(alert)
+                    # Its recording may have been replaced or removed while it was being read.
+                    place = alert.recording_id if store.recordings.has(alert.recording_id) else None
+                    store.alerts.add(replace(alert, recording_id=place))
                     for courier in couriers:
                         store.outbox.add(Delivery(alert.id, courier.channel.name))
         except (VedetteError, OSError) as error:  # A full disk must not silence it.
@@ -57,7 +61,7 @@ class Dispatcher:
         for courier in couriers:
             courier.wake.set()
         if self._on_alert:
-            self._on_alert(json.loads(alert.message))
+            self._on_alert(message)
 
     def repeat(self, every_s: float) -> None:
         """Queue again what nobody has acknowledged."""
@@ -114,7 +118,7 @@ class Courier(threading.Thread):
         """Why it did not arrive, if it did not."""
         failure, problem = None, ""
         try:
-            self.channel.send(alert)
+            self.channel.send(as_sent(alert, self._archive))
         except Exception as error:  # Whatever it is, the alert must be tried again.
             cause = error if isinstance(error, VedetteError) else type(error).__name__
             failure, problem = error, f"cannot deliver to {self.channel.address}: {cause}"

@@ -52,6 +52,9 @@ class FolderSource:
     def give_up(self, path: Path) -> None:
         """It is tried again if it grows."""
 
+    def close_early(self, path: Path) -> None:
+        """Nothing is ever cut from another program's files."""
+
     def is_growing(self, path: Path) -> bool:
         seen, quiet_s = self._seen.get(path), QUIET_WITH_NEXT_S if self._waiting else QUIET_S
         return bool(

@@ -7,17 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.archive.alerts import Outage
-from vedette.archive.recordings import Camera
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
+from vedette.archive.alerts import HEALTH_KINDS, Outage
+from vedette.archive.cameras import Camera
 from vedette.archive.watch_status import State
 from vedette.core.errors import VedetteError
 from vedette.live.dispatch import Dispatcher
-from vedette.live.messages import make_alert
+from vedette.live.messages import notice
 
-HEALTH_KINDS = tuple(
-    f"camera_{s}" for s in ("down", "frozen", "covered", "behind", "failing", "ok")
-)
 BLIND: tuple[State, ...] = ("down", "frozen", "covered", "failing")
 STEADY_S = 2.0
 # A camera that keeps failing must work for longer before it counts as well again.
@@ -61,18 +58,18 @@ class Health:
             self._raised.add(state)
             self._raise(camera, began)
         with suppress(VedetteError, OSError), open_archive(self._archive) as store:
-            for outage in store.outages.find(camera=camera.name):
+            for outage in store.outages.find(camera_id=camera.id):
                 if outage.end is None:
                     store.outages.update(outage.id, end=max(began, outage.start))
             if state in BLIND:
-                store.outages.add(Outage(camera.name, f"camera {state}: {reason}", began))
+                store.outages.add(Outage(camera.id, f"camera {state}: {reason}", began))
 
     def _recover(self, camera: Camera) -> None:
         raised, self._raised = self._raised, set()
         with suppress(VedetteError, OSError), open_archive(self._archive) as store:
             # Also those from before a restart.
             for kind in HEALTH_KINDS:
-                for alert in store.alerts.find(camera=camera.name, kind=kind, acknowledged=None):
+                for alert in store.alerts.find(camera_id=camera.id, kind=kind, acknowledged=None):
                     store.alerts.acknowledge(alert.id, time.time())
         if raised:
             self._raise(camera, time.time())
@@ -80,11 +77,8 @@ class Health:
             log.info("%s: watching", camera.name)
 
     def _raise(self, camera: Camera, start: float) -> None:
-        kind = f"camera_{self.state}"
-        alert = make_alert(
-            camera, kind, start, time.time(), self._is_trial, reason=self.reason or None
-        )
-        # Good news needs no acknowledging.
+        alert = notice(camera, f"camera_{self.state}", start, self.reason or None)
+        acknowledged = start if self.state == "ok" else None  # Good news needs no acknowledging.
         self._dispatcher.raise_alert(
-            replace(alert, acknowledged=start if self.state == "ok" else None)
+            replace(alert, trial=self._is_trial, acknowledged=acknowledged)
         )

@@ -1,5 +1,6 @@
 """Alerts and health by MQTT, announced to Home Assistant."""
 
+import base64
 import json
 import threading
 from collections.abc import Callable, Iterator
@@ -8,14 +9,13 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
-from vedette.archive.alerts import StoredAlert
+from vedette.archive.alerts import HEALTH_KINDS
 from vedette.archive.watch_status import WatchStatus
 from vedette.core.errors import VedetteError
 from vedette.core.jsonable import to_json
+from vedette.core.names import plain_name
 from vedette.live.address import Address
-from vedette.live.health import HEALTH_KINDS
-from vedette.live.messages import TEST, as_sent
-from vedette.live.names import plain_name
+from vedette.live.messages import TEST, Message
 
 TIMEOUT_S, KEEP_ALIVE_S, MAX_QUEUED = 5.0, 10, 100
 DISCOVERY = "homeassistant"
@@ -55,17 +55,15 @@ class Mqtt:
     def is_connected(self) -> bool:
         return self._connected.is_set()
 
-    def send(self, alert: StoredAlert) -> None:
+    def send(self, message: Message) -> None:
         if not self._connected.wait(TIMEOUT_S):
             raise VedetteError(self._refusal or "the broker cannot be reached")
-        own = f"{self._topic}/{plain_name(alert.camera)}"
-        if alert.jpeg:
-            self._client.publish(f"{own}/thumbnail", alert.jpeg)
-        message = json.dumps(as_sent(alert) | {"event_type": alert.kind})
+        own = f"{self._topic}/{plain_name(message['camera'])}"
+        if picture := message["thumbnail_base64"]:
+            self._client.publish(f"{own}/thumbnail", base64.b64decode(picture))
+        text = json.dumps(message | {"event_type": message["kind"]})
         try:
-            (sent := self._client.publish(f"{own}/alert", message, qos=1)).wait_for_publish(
-                TIMEOUT_S
-            )
+            (sent := self._client.publish(f"{own}/alert", text, qos=1)).wait_for_publish(TIMEOUT_S)
             if sent.is_published():
                 return
         except (RuntimeError, ValueError) as error:
@@ -73,6 +71,9 @@ class Mqtt:
         raise VedetteError("the broker did not confirm it")
 
     def report(self, status: WatchStatus) -> None:
+        if (kinds := {camera.name: list(camera.kinds) for camera in status.cameras}) != self._kinds:
+            self._kinds = kinds  # A camera has another name, or another policy.
+            self._announce()
         for camera in status.cameras:
             if self.is_connected and self._states.get(camera.name) != camera.state:
                 self._states[camera.name] = camera.state

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from vedette.core.errors import UnreadableVideoError
 from vedette.core.spans import Gap, merge_gaps
+from vedette.ingest.inventory import SHED
 from vedette.live.vitals import Vitals
 from vedette.perception.clocks import Clocks
 from vedette.perception.gate import pictures_match
 from vedette.perception.reading import WARM_UP_S, Job, Watermark, is_contiguous
+from vedette.perception.settings import PerceptionSettings
 from vedette.perception.windows import Window, WindowCutter
 from vedette.video.decoder import Packet, packet_time_s
 from vedette.video.growing import GrowingFile, can_follow, is_closed_mp4
@@ -22,17 +24,19 @@ from vedette.video.replay import Replay
 
 # A late alert is better than none, so nothing is shed until a camera is this far behind.
 SHED_AT_S, SHED_TO_S = 30.0, 5.0
-SHED = "skipped, as the machine could not keep up"
 CLOCKS_EVERY_S, RECENT_S = 2.0, 5.0
 
 
 class Reader:
     """`lag_s` is how much longer reading has taken than the footage lasts, since it last waited."""
 
-    def __init__(self, is_growing: Callable[[Path], bool], keeps_pictures: bool) -> None:
+    def __init__(
+        self, is_growing: Callable[[Path], bool], keeps_pictures: bool, settings: PerceptionSettings
+    ) -> None:
+        self._settings = settings
         self.vitals, self.replay, self.recent = Vitals(), Replay(), RecentPictures()
         self.watched_s = self.shed_s = self._lag_s = 0.0
-        self._is_growing, self._keeps_pictures = is_growing, keeps_pictures
+        self._is_growing, self.keeps_pictures = is_growing, keeps_pictures
         self._paced_at = time.monotonic()
 
     @property
@@ -48,8 +52,10 @@ class Reader:
         for job in jobs:
             runs_on = bool(before and is_contiguous(before.job.start, before.until_s, job.start))
             if not runs_on or job.done_until_s:
-                self._clocks = Clocks()
-                self._cutter = WindowCutter(self._clocks)
+                self._clocks = Clocks(self._settings.clocks)
+                self._cutter = WindowCutter(
+                    self._clocks, self._settings.windows, self._settings.change
+                )
                 yield Watermark(job, job.done_until_s)
             try:
                 with ExitStack() as files:
@@ -79,20 +85,18 @@ class Reader:
         source = (
             files.enter_context(closing(GrowingFile(job.path, expects_more))) if is_live else None
         )
-        return files.enter_context(
-            Recording(job.path, job.aspect, job.fps, blackout=job.blackout, growing=source)
-        )
+        return files.enter_context(job.open(source))
 
     def _read(self, job: Job, recording: Recording) -> Iterator[Window | Watermark]:
         self._shed: list[Gap] = []
         marked_s, compared = 0.0, None
         for picture in self._pictures(job, recording):
             self.vitals.see(picture)
-            if self._keeps_pictures:
+            if self.keeps_pictures:
                 self.recent.keep([picture], picture.time_s - RECENT_S)
             if compared is None or (passed_s := picture.time_s - compared.time_s) >= CLOCKS_EVERY_S:
                 if compared:
-                    pictures_match(self._clocks, compared, picture, passed_s)
+                    pictures_match(self._clocks, compared, picture, passed_s, self._settings.change)
                 compared = picture
             windows = list(self._cutter.add(picture))
             yield from windows

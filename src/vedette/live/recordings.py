@@ -7,128 +7,145 @@ from datetime import UTC, datetime
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from vedette.archive.recordings import LIVE, Camera, StoredRecording
-from vedette.archive.store import Archive, open_archive
-from vedette.core.errors import VedetteError
+from vedette.archive import Archive, open_archive
+from vedette.archive.cameras import Camera
+from vedette.archive.recordings import StoredRecording
+from vedette.core.errors import UsageError, VedetteError
 from vedette.core.spans import Gap
-from vedette.ingest.registry import reading_key
-from vedette.ingest.saving import SAVE_EVERY_S, save_results
+from vedette.ingest.inventory import EARLIER
+from vedette.ingest.registry import (
+    Match,
+    is_copy,
+    match_files,
+    modified_ns,
+    own_recording,
+    register,
+)
+from vedette.ingest.saving import SAVE_EVERY_S, advanced, save_results
+from vedette.ingest.stages import Reading
 from vedette.live.folder_source import QUIET_S
-from vedette.live.reader import SHED
-from vedette.live.stream_source import start_of
 from vedette.perception.pipeline import Result
-from vedette.video.files import fingerprint
+from vedette.video.files import Content
 from vedette.video.frames import duration_s
 from vedette.video.growing import can_follow
-from vedette.video.origin import find_origin
+from vedette.video.origin import Origin, find_origin
 
 LONG_BEFORE_S = 60.0
-EARLIER = "it was recorded before watching began; scan it"
-HEAD_BYTES = 4096
+# A modification time that is further from now than this comes from another clock.
+MAX_DELAY_S = 3600.0
 
 
-class Ledger:
-    """`problem` says why results cannot be stored just now. Watching goes on regardless.
+class LiveRecordings:
+    """`record` is the one being read, as far as it has been, whether or not that is stored yet.
 
+    `problem` says why results cannot be stored just now. Watching goes on regardless.
     Of another recorder's files, nothing from before the Unix time `since` is read.
     """
 
     def __init__(self, archive: Path, detector: str, since: float) -> None:
-        self.problem = ""
+        self.archive, self.problem = archive, ""
         self.record: StoredRecording | None = None
-        self.archive, self._detector, self._since = archive, detector, since
+        self._reading, self._since = Reading(gate=False, detector=detector), since
         self._track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
         self._unsaved: list[Result] = []
-        self._saved_at, self._identity = 0.0, b""
+        self._saved_at = self._saved_s = 0.0
 
     def open(self, path: Path, camera: Camera, is_own: bool) -> StoredRecording | None:
         """None if the file has been read to its end before."""
-        size, known = path.stat().st_size, self._known(path)
-        if known and known.state == "done" and known.size == size:
-            return None
-        # A recorder that goes round a few names starts each file afresh.
-        if known and known.state != "refused" and size >= known.size:
-            record = replace(known, state="waiting")
-        else:
-            record = _own_record(path, camera) if is_own else self._other_record(path, camera)
-            record = replace(record, detector=self._detector, id=known.id if known else 0)
+        status = path.stat()
+        match = Match(path, Content() if is_own else Content.of(path), modified_ns(status))
+        record: StoredRecording | None = None
         try:
-            with open_archive(self.archive) as store, store.transaction():
-                if known and not record.scanned_s:
-                    store.clear_results(known)
-                record = store.save_recording(record)
+            with open_archive(self.archive) as store:
+                match = next(iter(match_files(store, [path], {}, last=self.record)), match)
+                match, record = self._recording_for(match, camera, is_own)
+                with store.transaction():
+                    if not record.scanned_s:
+                        store.recordings.clear_results(record.id)
+                    (record,) = register(store, [(match, record)])
         except (VedetteError, OSError) as error:
             self.problem = str(error)
-        self.record, self._identity, self._unsaved = record, _identity_of(path), []
+            record = record or self._new(match, camera, is_own)
+        if record.state != "waiting":
+            return None
+        self.record, self._saved_s, self._unsaved = record, record.scanned_s, []
         return record
 
-    def _known(self, path: Path) -> StoredRecording | None:
-        """Some recorders rename a file as they finish it."""
-        last = self.record
-        with suppress(VedetteError, OSError), open_archive(self.archive) as store:
-            if (known := store.recording_at(path)) or not last or last.path.exists():
-                return known
-            if self._identity and _identity_of(path).startswith(self._identity):
-                return store.save_recording(replace(store.recording(last.id), path=path))
-        return None
+    def _recording_for(
+        self, match: Match, camera: Camera, is_own: bool
+    ) -> tuple[Match, StoredRecording]:
+        known = match.record
+        if known and match.has_moved and not is_copy(known, match.updated()):
+            # To pass over it as already seen could silence an alert.
+            known, match = None, replace(match, record=None)
+        if not known:
+            return match, self._new(match, camera, is_own)
+        if known.is_retired or known.state == "refused" or not known.scanned_s:
+            return match, replace(self._new(match, camera, is_own), id=known.id)
+        has_grown = match.content.size > known.content.size
+        return match, replace(match.updated(), state="waiting" if has_grown else known.state)
 
-    def _other_record(self, path: Path, camera: Camera) -> StoredRecording:
-        origin, changed, length_s = find_origin(path), path.stat().st_mtime, 0.0
+    def _new(self, match: Match, camera: Camera, is_own: bool) -> StoredRecording:
+        path, changed, length_s = match.path, match.modified_ns / 1e9, 0.0
+        if is_own:
+            return self._reading.begin(own_recording(path, camera))
         with suppress(VedetteError):
             length_s = duration_s(path)
-        start = origin.start or datetime.fromtimestamp(changed - length_s, UTC)
-        source = origin.time_source if origin.start else "arrival"
-        record = StoredRecording(
-            path, camera.name, 0, 0, "", start, source, reading_key(camera, gate=False) + LIVE
+        if not (origin := find_origin(path)).start:
+            origin = Origin(camera.name, datetime.fromtimestamp(changed - length_s, UTC), "arrival")
+        ended = changed if abs(changed - time.time()) < MAX_DELAY_S else time.time()
+        record = replace(match.as_new(camera, origin), source="folder", arrived=ended - length_s)
+        record = self._reading.begin(record)
+        is_first_under_way = (
+            not self.record and can_follow(path) and changed > time.time() - QUIET_S
         )
-        is_under_way = can_follow(path) and path.stat().st_mtime > time.time() - QUIET_S
-        if (
-            self.record is None
-            and is_under_way
-            and (old_s := length_s - (changed - self._since)) > LONG_BEFORE_S
-        ):
-            gap = Gap(0.0, old_s, EARLIER)
-            return replace(record, scanned_s=old_s, gaps=(gap,))
+        if is_first_under_way and (old_s := length_s - (changed - self._since)) > LONG_BEFORE_S:
+            return replace(record, scanned_s=old_s, gaps=(Gap(0.0, old_s, EARLIER),))
         return record
 
-    def add(self, result: Result) -> None:
+    def advance(self, result: Result, camera: Camera) -> StoredRecording:
+        """Take a result, which `save` then stores."""
+        assert self.record
         self._unsaved.append(result)
-        if result.mark.is_final or time.monotonic() - self._saved_at > SAVE_EVERY_S:
+        self.record = advanced(replace(self.record, camera=camera), [result.mark])
+        return self.record
+
+    def save(self) -> None:
+        """It stores only every few seconds, and at a file's end."""
+        if self._unsaved[-1].mark.is_final or time.monotonic() - self._saved_at > SAVE_EVERY_S:
             results, self._unsaved, self._saved_at = self._unsaved, [], time.monotonic()
             try:
                 with open_archive(self.archive) as store, store.transaction():
-                    self._save(store, results)
+                    stored = self._save(store, results)
                 self.problem = ""
             except (VedetteError, OSError) as error:
                 self.problem = str(error)
                 self._track_ids.clear()
+            else:
+                if stored and self.record:
+                    self._saved_s = stored.scanned_s
+                    self.record = replace(self.record, id=stored.id, content=stored.content)
 
-    def _save(self, store: Archive, results: list[Result]) -> None:
+    def _save(self, store: Archive, results: list[Result]) -> StoredRecording | None:
         assert self.record
-        stored = store.recording_at(self.record.path) or store.save_recording(self.record)
-        if stored.scanned_s != self.record.scanned_s:
-            return  # A scan has taken the file over.
+        try:
+            stored = store.recordings.get(self.record.id, or_retired=True)
+        except UsageError:  # It could not be stored when it was opened.
+            unread = replace(self.record.unread(), id=0, scanned_s=self._saved_s)
+            stored = store.recordings.at(unread.path) or store.recordings.save(unread)
+        if (stored.scanned_s, stored.source, stored.is_retired) != (
+            self._saved_s,
+            self.record.source,
+            False,
+        ):
+            return None  # A scan has taken the file over.
         if self.problem:
-            lost = Gap(
-                stored.scanned_s, results[-1].mark.until_s, "its results could not be stored"
-            )
-            store.save_recording(replace(stored, gaps=(*stored.gaps, lost)))
+            lost = Gap(stored.scanned_s, self.record.scanned_s, "its results could not be stored")
+            stored = replace(stored, gaps=(*stored.gaps, lost))
+        with suppress(OSError):  # With this a scan knows the file, however far it has grown.
+            if not stored.is_own and stored.content.is_in(stored.path):
+                changed = modified_ns(stored.path.stat())
+                stored = replace(stored, content=Content.of(stored.path), modified_ns=changed)
+        store.recordings.save(stored)
         save_results(store, stored.id, results, self._track_ids)
-        stored = store.recording(stored.id)
-        if results[-1].mark.is_final and not stored.is_live and stored.path.exists():
-            # With this a scan knows the file. With a part unread, it must read it again.
-            if not any(gap.cause in (EARLIER, SHED) for gap in stored.gaps):
-                status = stored.path.stat()
-                stored = replace(stored, size=status.st_size, modified_ns=status.st_mtime_ns)
-            stored = store.save_recording(replace(stored, fingerprint=fingerprint(stored.path)))
-        self.record = stored
-
-
-def _identity_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    return head and f"{path.stat().st_ino} ".encode() + head
-
-
-def _own_record(path: Path, camera: Camera) -> StoredRecording:
-    return StoredRecording(path, camera.name, 0, 0, path.name, start_of(path), "arrival", LIVE)
+        return store.recordings.get(stored.id)

@@ -1,139 +1,190 @@
 """What a cameras.toml says."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any, Self
 
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from vedette.archive.cameras import CameraPolicy
 from vedette.core.errors import UsageError
-from vedette.core.schedule import Schedule, parse_schedule
-from vedette.core.settings_files import Section
-from vedette.core.tables import check_name, label_name, read_toml
-from vedette.live.address import Address
-from vedette.review.cameras import find_time_zone
+from vedette.core.schedule import parse_schedule
+from vedette.core.settings_files import (
+    LISTED,
+    FilePath,
+    Flag,
+    SettingError,
+    SettingsTable,
+    Text,
+    Texts,
+    any_case,
+    must_be,
+    number,
+    one_of,
+    validated,
+)
+from vedette.core.tables import check_name, label_name, read_text, read_toml
+from vedette.core.time_zones import find_time_zone
+from vedette.live.address import Address, parse_address
 
-MAX_FILE_BYTES, MAX_CAMERAS = 1_000_000, 1000
-CAMERA_KEYS = (
-    *("url", "password_env", "password_file", "folder", "pattern", "kinds", "thresholds", "models"),
-    *("schedule", "time_zone", "people", "trial", "down_after_s", "frozen_after_s"),
-)
-ALERT_KEYS = (
-    *("webhook", "webhook_password_env", "webhook_password_file", "heartbeat", "repeat_s"),
-    *("mqtt", "mqtt_password_env", "mqtt_password_file", "mqtt_topic"),
-)
+MAX_FILE_BYTES, MAX_CAMERAS, MAX_PASSWORD_BYTES = 1_000_000, 1000, 1000
 WEB = ("https", "http")
 
-
-@dataclass(frozen=True)
-class CameraSettings:
-    """It has an `address` or a `folder`. With `kinds` None, the usual ones alert."""
-
-    name: str
-    where: str
-    address: Address | None
-    folder: Path | None
-    pattern: str
-    kinds: list[str] | None
-    thresholds: dict[str, float]
-    models: list[Path]
-    schedule: Schedule
-    time_zone: str | None
-    people: bool
-    trial: bool
-    down_after_s: float
-    frozen_after_s: float
+# It may hold a password, which `repr` must not show.
+Secret = Annotated[Text | None, Field(repr=False)]
+SecretPath = Annotated[FilePath | None, Field(repr=False)]
 
 
-@dataclass(frozen=True)
-class AlertSettings:
-    webhook: Address | None
-    mqtt: Address | None
-    mqtt_topic: str
-    heartbeat: Address | None
-    repeat_s: float
+def _address(table: SettingsTable, key: str, schemes: Sequence[str], prefix: str) -> Address | None:
+    if (text := getattr(table, key)) is None:
+        return None
+    try:
+        return parse_address(text, schemes, _password(table, prefix), "")
+    except UsageError as error:
+        raise SettingError(str(error).strip(), key) from None
 
 
-@dataclass(frozen=True)
-class Retention:
-    days: float
-    gigabytes: float
-    keeps_all_video: bool
+def _password(table: SettingsTable, prefix: str) -> str | None:
+    keys = f"{prefix}password_env", f"{prefix}password_file"
+    variable, file = (getattr(table, key, None) for key in keys)
+    if variable is not None and file:
+        raise SettingError(f"and {keys[1]} are both given; keep one", keys[0])
+    if variable is not None:
+        if not (password := os.environ.get(variable.removeprefix("$"))):
+            raise SettingError("must name an environment variable that is set", keys[0])
+        return password
+    try:
+        return file and read_text(file, MAX_PASSWORD_BYTES, may_be_empty=True).rstrip("\r\n")
+    except UsageError:  # Its message would show a password that was typed here by mistake.
+        raise SettingError("must name a small, readable text file", keys[1]) from None
 
 
-@dataclass(frozen=True)
-class WatchSettings:
-    cameras: list[CameraSettings]
-    alerts: AlertSettings
-    retention: Retention
-    status_at: tuple[str, int] | None
+def _time_zone(name: str) -> str:
+    try:
+        return find_time_zone(name)
+    except UsageError as error:
+        raise SettingError(f": {error}") from None
+
+
+def _schedule(entries: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        parse_schedule(entries, "")
+    except UsageError as error:
+        raise SettingError(str(error)) from None
+    return entries
+
+
+def _kind_names(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(label_name(kind) for text in texts for kind in text.split(","))
+
+
+class CameraSettings(SettingsTable):
+    """It has a `url` or a `folder`. With `kinds` None, the usual ones alert."""
+
+    url: Secret = None
+    password_env: Secret = None
+    password_file: SecretPath = None
+    folder: FilePath | None = None
+    pattern: Text = "*"
+    kinds: Annotated[Texts, AfterValidator(_kind_names)] | None = None
+    thresholds: Annotated[
+        dict[str, Annotated[float, number(0.001, 1)]], BeforeValidator(any_case)
+    ] = Field(default_factory=dict)
+    models: Annotated[tuple[FilePath, ...], LISTED, must_be('a list such as ["one", "two"]')] = ()
+    schedule: Annotated[Texts, AfterValidator(_schedule)] = ()
+    time_zone: Annotated[Text, AfterValidator(_time_zone)] | None = None
+    people: Flag = False
+    trial: Flag = False
+    down_after_s: Annotated[float, number(3, 86400)] | None = None
+    frozen_after_s: Annotated[float, number(0, 86400)] = 10.0
+
+    @cached_property
+    def address(self) -> Address | None:
+        return _address(self, "url", ("rtsp", "rtsps", "http", "https"), "")
+
+    @property
+    def patience_s(self) -> float:
+        """How long nothing may arrive."""
+        return self.down_after_s or (60.0 if self.folder else 8.0)
+
+    @property
+    def policy(self) -> CameraPolicy:
+        models = tuple(path.stem for path in self.models)
+        return CameraPolicy(self.kinds, self.thresholds, self.schedule, models)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.url is None) == (self.folder is None):
+            raise SettingError('needs either url = "rtsp://…" or folder = "/path/to/recordings"')
+        _ = self.address
+        return self
+
+
+def _topic(text: str) -> str:
+    if not (topic := text.strip("/")) or not topic.isprintable() or set(topic) & set("#+"):
+        raise SettingError('must be like "home/vedette", with no # or +')
+    return topic
+
+
+class AlertSettings(SettingsTable):
+    webhook: Secret = None
+    webhook_password_env: Secret = None
+    webhook_password_file: SecretPath = None
+    heartbeat: Secret = None
+    repeat_s: Annotated[float, number(0, 86400)] = 0.0
+    mqtt: Secret = None
+    mqtt_password_env: Secret = None
+    mqtt_password_file: SecretPath = None
+    mqtt_topic: Annotated[Text, AfterValidator(_topic)] = "vedette"
+
+    @cached_property
+    def addresses(self) -> dict[str, Address | None]:
+        """Of the `webhook`, the `mqtt` broker and the `heartbeat`."""
+        schemes = {"webhook": WEB, "mqtt": ("mqtt", "mqtts"), "heartbeat": WEB}
+        return {key: _address(self, key, allowed, f"{key}_") for key, allowed in schemes.items()}
+
+    @model_validator(mode="after")
+    def _has_good_addresses(self) -> Self:
+        _ = self.addresses
+        return self
+
+
+class RetentionSettings(SettingsTable):
+    days: Annotated[float, number(0.01, 36500)] = 14.0
+    gigabytes: Annotated[float, number(0.001, 1e6)] = 20.0
+    video: Annotated[str, one_of(("alerts", "all"))] = "alerts"
+
+
+class StatusSettings(SettingsTable):
+    host: Text = "127.0.0.1"
+    port: Annotated[float, number(1, 65535)] = 8421
+
+
+def _by_name(tables: object) -> dict[str, Any]:
+    """A camera's name keeps its case."""
+    any_case(tables)
+    assert isinstance(tables, dict)
+    return {check_name(name, "a camera"): table for name, table in tables.items()}
+
+
+class WatchSettings(SettingsTable):
+    cameras: Annotated[dict[str, CameraSettings], BeforeValidator(_by_name)] = Field(
+        default_factory=dict
+    )
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    status: StatusSettings | None = None
+
+    @model_validator(mode="after")
+    def _has_cameras(self) -> Self:
+        if not 0 < len(self.cameras) <= MAX_CAMERAS:
+            raise SettingError(
+                f'needs 1 to {MAX_CAMERAS:,} cameras, each like [cameras.hall] with url = "rtsp://…"'
+            )
+        return self
 
 
 def read_settings(path: Path) -> WatchSettings:
-    file = Section(
-        path, "", read_toml(path, MAX_FILE_BYTES), ("cameras", "alerts", "retention", "status")
-    )
-    listed = file.section("cameras", None)
-    if not 0 < len(listed.names) <= MAX_CAMERAS:
-        raise UsageError(
-            f'{path} needs 1 to {MAX_CAMERAS:,} cameras, each like [cameras.hall] with url = "rtsp://…"'
-        )
-    cameras = [
-        _camera(check_name(name, "a camera"), listed.where(key), listed.section(key, CAMERA_KEYS))
-        for key, name in listed.names.items()
-    ]
-    status = file.section("status", ("host", "port"))
-    place = status.text("host", "127.0.0.1"), int(status.number("port", 8421, 1, 65535))
-    return WatchSettings(
-        cameras,
-        _alerts(file.section("alerts", ALERT_KEYS)),
-        _retention(file.section("retention", ("days", "gigabytes", "video"))),
-        place if "status" in file else None,
-    )
-
-
-def _camera(name: str, where: str, table: Section) -> CameraSettings:
-    if ("url" in table) == ("folder" in table):
-        raise UsageError(f'{where} needs either url = "rtsp://…" or folder = "/path/to/recordings"')
-    thresholds = table.section("thresholds", None)
-    try:
-        zone = find_time_zone(table.text("time_zone")) if "time_zone" in table else None
-    except UsageError as error:
-        raise UsageError(f"{table.where('time_zone')}: {error}") from None
-    kinds = [label_name(kind) for text in table.texts("kinds") for kind in text.split(",")]
-    return CameraSettings(
-        name=name,
-        where=where,
-        address=table.address("url", ("rtsp", "rtsps", "http", "https")),
-        folder=table.path(table.text("folder")) if "folder" in table else None,
-        pattern=table.text("pattern", "*"),
-        kinds=kinds if "kinds" in table else None,
-        thresholds={kind: thresholds.number(kind, 0, 0.001, 1) for kind in thresholds.names},
-        models=[table.path(text) for text in table.texts("models")],
-        schedule=parse_schedule(table.texts("schedule"), table.where("schedule")),
-        time_zone=zone,
-        people=table.flag("people"),
-        trial=table.flag("trial"),
-        down_after_s=table.number("down_after_s", 60 if "folder" in table else 8, 3, 86400),
-        frozen_after_s=table.number("frozen_after_s", 10, 0, 86400),
-    )
-
-
-def _alerts(table: Section) -> AlertSettings:
-    topic = table.text("mqtt_topic", "vedette").strip("/")
-    if not topic or not topic.isprintable() or set(topic) & set("#+"):
-        raise UsageError(f'{table.where("mqtt_topic")} must be like "home/vedette", with no # or +')
-    return AlertSettings(
-        webhook=table.address("webhook", WEB, "webhook_"),
-        mqtt=table.address("mqtt", ("mqtt", "mqtts"), "mqtt_"),
-        mqtt_topic=topic,
-        heartbeat=table.address("heartbeat", WEB, "heartbeat_"),
-        repeat_s=table.number("repeat_s", 0, 0, 86400),
-    )
-
-
-def _retention(table: Section) -> Retention:
-    if (video := table.text("video", "alerts").lower()) not in ("alerts", "all"):
-        raise UsageError(f'{table.where("video")} must be "alerts" or "all"')
-    days, gigabytes = (
-        table.number("days", 14, 0.01, 36500),
-        table.number("gigabytes", 20, 0.001, 1e6),
-    )
-    return Retention(days, gigabytes, video == "all")
+    return validated(WatchSettings, read_toml(path, MAX_FILE_BYTES), path)

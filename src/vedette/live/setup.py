@@ -1,115 +1,121 @@
-"""From a camera's settings to a camera that is ready to run."""
+"""Apply `watch`'s settings to the archive's cameras, at its start and as they change."""
 
-import json
-import time
+import hashlib
+import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 
-from vedette.archive.recordings import Camera
-from vedette.archive.store import Archive
-from vedette.core.boxes import Box
+from vedette.archive import Archive
+from vedette.archive.cameras import Alias, Camera
 from vedette.core.errors import UsageError
-from vedette.events.kinds import UNUSUAL, Kind
-from vedette.events.models import Model, add_model
-from vedette.events.proposals import default_perceivers
-from vedette.events.teaching import EXAMPLES
-from vedette.live.alerting import KEPT_S, Spotted, Spotter
-from vedette.live.camera import LiveCamera
-from vedette.live.dispatch import Dispatcher
-from vedette.live.folder_source import QUIET_S, FolderSource
-from vedette.live.names import plain_name
-from vedette.live.recordings import Ledger
+from vedette.core.schedule import parse_schedule
+from vedette.core.time_zones import local_time_zone
+from vedette.events.kinds import EXAMPLES, Kind
+from vedette.events.models import add_model
+from vedette.events.policy import Policy
+from vedette.events.scorers import Scorers
+from vedette.ingest.registry import register_unread_video
 from vedette.live.settings import CameraSettings
-from vedette.live.stream_source import StreamSource
-from vedette.perception.people.detector import Detector
-from vedette.review.cameras import local_time_zone
 
-# After a restart, this much of what another recorder wrote meanwhile is still read.
-MAX_BACKLOG_S = 600.0
+SECRETS = re.compile(r"(pass\w*|pwd|token|secret|key)=[^&/]*", re.I)
+
+log = logging.getLogger(__name__)
 
 
-def add_models(cameras: list[CameraSettings], archive: Path) -> dict[Path, Model]:
-    added: dict[Path, Model] = {}
-    for settings in cameras:
-        for file in set(settings.models) - added.keys():
+def apply_settings(
+    store: Archive, file: Path, cameras: dict[str, CameraSettings]
+) -> dict[str, Camera]:
+    """Give each table its camera, with the table's policy. A mistake changes no camera."""
+    _add_models(file, cameras, store.folder)
+    register_unread_video(store)  # While each folder's name still means the camera that filled it.
+    with store.transaction():
+        found = {name: _camera_for(store, name, settings) for name, settings in cameras.items()}
+        names: dict[int, str] = {}
+        for name, camera in found.items():
+            if (other := names.setdefault(camera.id, name)) != name:
+                raise UsageError(
+                    f"{file}: [cameras.{other}] and [cameras.{name}] are both the archive's camera "
+                    f"{camera.name!r}; give one table another name"
+                )
+        found = {name: _updated(store, name, found[name], own) for name, own in cameras.items()}
+        known = Scorers(store).kinds
+        for name, settings in cameras.items():
+            _check_kinds(f"{file}: cameras.{name}", settings, known)
+    return found
+
+
+def _add_models(file: Path, cameras: dict[str, CameraSettings], archive: Path) -> None:
+    added: set[Path] = set()
+    for name, settings in cameras.items():
+        for model in set(settings.models) - added:
             try:
-                if file.stem in (other.stem for other in added):
-                    raise UsageError(f"two models are called {file.stem}; rename one")
-                added[file] = add_model(file, archive=archive)
+                if model.stem in (other.stem for other in added):
+                    raise UsageError(f"two models are called {model.stem}; rename one")
+                add_model(model, archive=archive)
+                added.add(model)
             except UsageError as error:
-                raise UsageError(f"{settings.where}.models: {error}") from error
-    return added
+                raise UsageError(f"{file}: cameras.{name}.models: {error}") from error
 
 
-def kinds_that_alert(settings: CameraSettings, scored: list[Kind]) -> list[Kind]:
-    """A camera has the kinds in words or from examples, and those of its own models."""
-    own_models = {None, EXAMPLES, *(path.stem for path in settings.models)}
-    known = [kind for kind in scored if kind.model in own_models]
-    names = dict.fromkeys(kind.name for kind in known)
-    for key, given in (("kinds", settings.kinds or []), ("thresholds", list(settings.thresholds))):
-        if unknown := [name for name in given if name not in names]:
-            raise UsageError(
-                f"{settings.where}.{key}: no kind is called {unknown[0]!r}; "
-                f"there are: {', '.join(names)}"
+def _camera_for(store: Archive, name: str, settings: CameraSettings) -> Camera:
+    """A table keeps its camera through any rename, unless it has been retitled to follow one."""
+    sources = {(each.camera_id, each.source) for each in store.cameras.aliases.find()}
+    choices = [
+        each for each in (store.cameras.with_alias(name), store.cameras.called(name)) if each
+    ]
+    same_source = [each for each in choices if (each.id, _source_of(settings)) in sources]
+    for camera in same_source + choices:
+        return camera
+    return store.cameras.save(Camera(name, settings.time_zone or local_time_zone()))
+
+
+def _source_of(settings: CameraSettings) -> str:
+    address = settings.address
+    place = (
+        (address, SECRETS.sub("", address.rest)) if address else (settings.folder, settings.pattern)
+    )
+    return hashlib.sha256(ascii([*map(str, place)]).encode()).hexdigest()[:8]
+
+
+def _updated(store: Archive, name: str, camera: Camera, settings: CameraSettings) -> Camera:
+    """The time zone is the one that was set last, be it in the file or on the page."""
+    aliases, wanted = store.cameras.aliases, settings.time_zone
+    said_before = {each.time_zone for each in aliases.find(camera_id=camera.id)}
+    if wanted and wanted != camera.zone:
+        if wanted in said_before:
+            log.warning(
+                "%s keeps the time zone %s, which was set after its settings said %s",
+                *(camera.name, camera.zone, wanted),
             )
-    usual = [kind.name for kind in known if kind.alerts and kind.name != UNUSUAL]
-    wanted = [*usual, *settings.thresholds] if settings.kinds is None else settings.kinds
-    return [
-        replace(kind, threshold=settings.thresholds.get(kind.name, kind.threshold))
-        for kind in known
-        if kind.name in wanted
+        else:
+            log.warning("%s: the time zone changes from %s to %s", camera.name, camera.zone, wanted)
+            camera = replace(camera, zone=wanted)
+    aliases.update_all([each.id for each in aliases.find(camera_id=camera.id)], time_zone=None)
+    aliases.add(Alias(name, camera.id, _source_of(settings), wanted))
+    return store.cameras.save(replace(camera, policy=settings.policy))
+
+
+def _check_kinds(where: str, settings: CameraSettings, known: list[Kind]) -> None:
+    """A camera has the kinds in words, rules or examples, and those of its own models."""
+    own_models = {None, EXAMPLES, *settings.policy.models}
+    names = dict.fromkeys(kind.name for kind in known if kind.model in own_models)
+    for key, given in (("kinds", settings.kinds or ()), ("thresholds", settings.thresholds)):
+        for unknown in (name for name in given if name not in names):
+            raise UsageError(
+                f"{where}.{key}: no kind is called {unknown!r}; there are: {', '.join(names)}"
+            )
+
+
+def describe(
+    camera: Camera, settings: CameraSettings, alerting: dict[Kind, Policy], is_trial: bool
+) -> str:
+    listed = [
+        f"{kind.name} from {policy.threshold:g}" + " (unmeasured)" * (not kind.measured)
+        for kind, policy in alerting.items()
     ]
-
-
-def describe(settings: CameraSettings, kinds: list[Kind]) -> str:
-    listed = [f"{k.name} from {k.threshold:g}" + " (unmeasured)" * (not k.measured) for k in kinds]
-    does = "would alert, in a silent trial," if settings.trial else "alerts"
+    does = "would alert, in a silent trial," if is_trial else "alerts"
     source, what = settings.address or settings.folder, ", ".join(listed) or "no incident"
-    return f"{settings.name} ({source}) {does} on {what}; {settings.schedule.text}"
-
-
-def cameras_by_any_name(store: Archive) -> dict[str, Camera]:
-    """A camera may have been renamed since the settings were written."""
-    cameras = store.cameras()
-    return cameras | {old: cameras[name] for old, name in store.former_names().items()}
-
-
-def set_up(
-    store: Archive,
-    settings: CameraSettings,
-    kinds: list[Kind],
-    models: list[Model],
-    dispatcher: Dispatcher,
-    stopped_at: float | None,
-) -> LiveCamera:
-    camera = cameras_by_any_name(store).get(settings.name) or Camera(
-        settings.name, settings.time_zone or local_time_zone()
-    )
-    store.save_camera(camera := replace(camera, zone=settings.time_zone or camera.zone))
-    since = max((stopped_at or time.time()) - QUIET_S, time.time() - MAX_BACKLOG_S)
-    source: StreamSource | FolderSource
-    if settings.address:
-        read = {
-            r.path for r in store.recordings(camera.name, details=False) if r.state != "waiting"
-        }
-        source = StreamSource(
-            settings.address, store.folder / "live" / plain_name(settings.name), read
-        )
-    else:
-        assert settings.folder
-        source = FolderSource(settings.folder, settings.pattern, since)
-    perceivers = default_perceivers(
-        tracker=Detector() if settings.people else None, kinds={kind.name for kind in kinds}
-    )
-    known = [
-        Spotted(kind, alert.start, alert.end, Box(*json.loads(alert.message)["box"]))
-        for alert in store.alerts.between(camera.name, (stopped_at or 0) - KEPT_S, time.time())
-        for kind in kinds
-        if kind.name == alert.kind
-    ]
-    ledger = Ledger(
-        store.folder, perceivers.tracker.model.identity() if perceivers.tracker else "", since
-    )
-    return LiveCamera(
-        settings, camera, source, perceivers, Spotter(kinds, models, known), ledger, dispatcher
+    return (
+        f"{camera.name} ({source}) {does} on {what}; {parse_schedule(settings.schedule, '').text}"
     )

@@ -7,12 +7,11 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 
 from vedette.core.zones import Polygon
 from vedette.live.address import Address
-from vedette.video.recorder import NAME_FORMAT, Order
+from vedette.video.recorder import Order
 
 FILE_S = 600.0
 # A recorder that says nothing for this long hangs, whatever its own timeouts promise.
@@ -20,23 +19,19 @@ HUNG_S = 12.0
 STARTING_S = 4.0
 
 
-def start_of(path: Path) -> datetime:
-    return datetime.strptime(path.name, NAME_FORMAT).replace(tzinfo=UTC)
-
-
 class StreamSource:
     """`error` says why there is no connection, and `heard_at` when a packet last came."""
 
     is_own = True
 
-    def __init__(self, address: Address, folder: Path, read: set[Path]) -> None:
+    def __init__(self, address: Address, folder: Path, unread: list[Path]) -> None:
         self.folder, self.error = folder, ""
         self._reported_at, self._must_restart = time.monotonic(), False
         self.heard_at = time.monotonic() + STARTING_S
         self._address, self._writing = address, ""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # What a crash left unread comes first.
-        self._waiting = sorted(set(folder.glob("2*Z.ts")) - read)
+        self._waiting = list(unread)
         self._process: subprocess.Popen[str] | None = None
         self._blackout: tuple[Polygon, ...] = ()
 
@@ -80,8 +75,14 @@ class StreamSource:
         """Its reading has failed, so what comes next needs a new file."""
         self._must_restart |= self.is_growing(path)
 
+    def close_early(self, path: Path) -> None:
+        """If the recorder is writing this file, it starts a new one at the next keyframe."""
+        if self.is_growing(path) and self._process and self._process.stdin:
+            with suppress(OSError):
+                print(path.name, file=self._process.stdin, flush=True)
+
     def is_growing(self, path: Path) -> bool:
-        return path.name == self._writing
+        return path == self.folder / self._writing
 
     def close(self) -> None:
         if process := self._process:

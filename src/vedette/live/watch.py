@@ -3,18 +3,16 @@
 import threading
 import time
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
-from vedette.archive.recordings import Camera
-from vedette.archive.store import open_archive
+from vedette.archive import open_archive
+from vedette.archive.cameras import Camera
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
+from vedette.core.time_zones import local_time_zone
 from vedette.live.dispatch import OnAlert
-from vedette.live.messages import TEST, make_alert
-from vedette.live.settings import read_settings
+from vedette.live.messages import TEST, as_sent, notice
 from vedette.networks.runtime import URGENT
-from vedette.review.cameras import local_time_zone
 
 
 def watch(
@@ -27,30 +25,36 @@ def watch(
 ) -> None:
     """Runs until `stop` is set, and logs to `vedette.live`. A `trial` sends no alert."""
     # Imported late, as its network libraries would slow the start of every other command.
+    from vedette.live.settings import read_settings
     from vedette.live.watcher import Watcher
 
+    def refuse() -> None:
+        raise UsageError(f"another `vedette watch` is using {store.folder}")
+
     chosen = read_settings(Path(settings))
-    chosen = replace(chosen, cameras=[replace(c, trial=c.trial or trial) for c in chosen.cameras])
     with ExitStack() as stack:
         URGENT.set()
         stack.callback(URGENT.clear)
         store = stack.enter_context(open_archive(archive, create=True))
-        stack.enter_context(store.sole_watch())
-        Watcher(store, chosen, stop or threading.Event(), on_alert, stack).run()
+        stack.enter_context(store.sole("watch", refuse))
+        Watcher(
+            store, Path(settings), chosen, trial, stop or threading.Event(), on_alert, stack
+        ).run()
 
 
 def send_test_alert(settings: PathLike) -> dict[str, str | None]:
     """By each channel's address: why the alert did not arrive, or None if it did."""
+    from vedette.live.settings import read_settings
     from vedette.live.watcher import open_channels
 
     chosen = read_settings(Path(settings))
-    camera, now = Camera(chosen.cameras[0].name, local_time_zone()), time.time()
-    alert = make_alert(camera, TEST, now, now, False, reason="This is only a test.")
+    camera = Camera(next(iter(chosen.cameras)), local_time_zone())
+    alert = notice(camera, TEST, time.time(), "This is only a test.")
     results: dict[str, str | None] = {}
     with ExitStack() as stack:
         for channel in open_channels(chosen.alerts, {}, lambda _: None, stack):
             try:
-                channel.send(alert)
+                channel.send(as_sent(alert, Path()))
                 results[str(channel.address)] = None
             except VedetteError as error:
                 results[str(channel.address)] = str(error)

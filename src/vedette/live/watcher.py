@@ -6,26 +6,31 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
-from vedette.archive.store import ACTOR, Archive, open_archive
+from vedette.archive import Archive, open_archive
+from vedette.archive.erasures import pending_erasures
+from vedette.archive.store import ACTOR
 from vedette.archive.watch_status import WatchStatus, save_status, watch_status
 from vedette.core.errors import VedetteError
 from vedette.core.jsonable import to_json
-from vedette.events.kinds import described_kinds, kinds, write_kinds_template
-from vedette.events.prompts import PromptScorer
+from vedette.events.kinds import Kind, write_kinds_template
+from vedette.events.policy import Policy
 from vedette.events.proposals import default_perceivers
-from vedette.events.scorers import Scorers
+from vedette.events.scorers import Scorers, settings_stamp
 from vedette.evidence.retention import apply_retention
+from vedette.live.alerting import alerting
 from vedette.live.alerts import acknowledge
 from vedette.live.camera import LiveCamera
 from vedette.live.dispatch import Channel, Dispatcher, OnAlert
 from vedette.live.mqtt import Mqtt
-from vedette.live.settings import AlertSettings, WatchSettings
-from vedette.live.setup import add_models, cameras_by_any_name, describe, kinds_that_alert, set_up
+from vedette.live.settings import AlertSettings, WatchSettings, read_settings
+from vedette.live.setup import apply_settings, describe
 from vedette.live.status_server import serve_status
 from vedette.live.webhook import Webhook, post
-from vedette.perception.moments import Moments
 
+# A change to these keys of a camera applies at once.
+LIVE_KEYS = {"kinds", "thresholds", "schedule", "models", "time_zone"}
 CHECK_EVERY_S, HEARTBEAT_EVERY_S, TIDY_EVERY_S = 0.5, 10.0, 60.0
 FINISH_S = 4.0
 
@@ -38,9 +43,9 @@ def open_channels(
     on_acknowledge: Callable[[str], None],
     stack: ExitStack,
 ) -> list[Channel]:
-    channels: list[Channel] = [Webhook(alerts.webhook)] if alerts.webhook else []
-    if alerts.mqtt:
-        broker = Mqtt(alerts.mqtt, alerts.mqtt_topic, kinds, on_acknowledge)
+    channels: list[Channel] = [Webhook(to)] if (to := alerts.addresses["webhook"]) else []
+    if address := alerts.addresses["mqtt"]:
+        broker = Mqtt(address, alerts.mqtt_topic, kinds, on_acknowledge)
         channels.append(stack.enter_context(closing(broker)))
     return channels
 
@@ -49,50 +54,53 @@ class Watcher:
     def __init__(
         self,
         store: Archive,
+        file: Path,
         settings: WatchSettings,
+        is_trial: bool,
         stop: threading.Event,
         on_alert: OnAlert | None,
         stack: ExitStack,
     ) -> None:
-        self._store, self._settings, self._stop = store, settings, stop
-        self._problems: dict[str, str] = {}
+        self._store, self._file, self._settings, self._stop = store, file, settings, stop
+        self._file_stamp, self._problems = _stamp(file), dict[str, str]()
         self._status = WatchStatus(False, time.time(), [], 0, [])
         self._before = watch_status(archive=store.folder)
+        # Earlier releases noted only names. Look them up before the settings change their meaning.
+        self._watched_before = {
+            each.id or (known.id if (known := store.cameras.with_alias(each.name)) else 0)
+            for each in (self._before.cameras if self._before else ())
+        }
         write_kinds_template(store.folder)
-        models = add_models(settings.cameras, store.folder)
-        known = kinds(archive=store.folder)
-        scored = Scorers(store, known).kinds
-        alerting = [kinds_that_alert(c, scored) for c in settings.cameras]
-        if settings.status_at:
-            server = stack.enter_context(
-                serve_status(settings.status_at, lambda: self._status.as_of_now())
-            )
-            stack.callback(server.shutdown)
+        cameras = apply_settings(store, file, settings.cameras)
+        self._revision, self._scorers = settings_stamp(store), Scorers(store)
+        self._alerting: dict[str, dict[Kind, Policy]] = {}
+        if place := settings.status:
+            server = serve_status((place.host, int(place.port)), lambda: self._status.as_of_now())
+            stack.callback(stack.enter_context(server).shutdown)
         log.info("Loading the models (the first time, fetching them)")
         default_perceivers().load(wait=True)
-        PromptScorer(described_kinds(known))(Moments.join([]))
-        names = {
-            c.name: [k.name for k in own] for c, own in zip(settings.cameras, alerting, strict=True)
+        kinds = {
+            camera.name: [*dict.fromkeys(kind.name for kind in alerting(self._scorers, camera))]
+            for camera in cameras.values()
         }
-        channels = open_channels(settings.alerts, names, self._acknowledge, stack)
+        channels = open_channels(settings.alerts, kinds, self._acknowledge, stack)
         self._brokers = [channel for channel in channels if isinstance(channel, Mqtt)]
         self._dispatcher = Dispatcher(store.folder, channels, on_alert)
-        self._cameras: list[LiveCamera] = []
+        self._cameras: dict[str, LiveCamera] = {}
         stack.callback(self._finish)
         stopped_at = self._before.time if self._before else None
-        for each, own in zip(settings.cameras, alerting, strict=True):
-            used = [models[file] for file in each.models]
-            self._cameras.append(set_up(store, each, own, used, self._dispatcher, stopped_at))
-            log.info("%s", describe(each, own))
+        for name, own in settings.cameras.items():
+            own = own.model_copy(update={"trial": own.trial or is_trial})
+            live = LiveCamera(store, name, own, cameras[name], self._dispatcher, stopped_at)
+            self._cameras[name], live.revision = live, self._revision
         if not channels:
             log.warning("There is no webhook or broker, so alerts are only stored and shown.")
 
     def run(self) -> None:
-        watched_before = {camera.name for camera in self._before.cameras} if self._before else set()
         for courier in self._dispatcher.couriers:
             courier.start()
-        for live in self._cameras:
-            if self._before and live.camera.name in watched_before:
+        for live in self._cameras.values():
+            if self._before and live.camera.id in self._watched_before:
                 live.health.update(
                     live.camera, "down", "vedette was not running", time.time() - self._before.time
                 )
@@ -106,15 +114,28 @@ class Watcher:
             self._check()
 
     def _check(self) -> None:
-        undelivered = self._status.undelivered
+        if (stamp := _stamp(self._file)) not in (None, self._file_stamp):
+            self._file_stamp = stamp
+            with self._reporting("settings"):
+                self._reload()
+        store, undelivered = self._store, self._status.undelivered
+        cameras, erased = {}, set()
         with self._reporting("archive"):
-            undelivered, cameras = self._store.outbox.count(), cameras_by_any_name(self._store)
-            for live in self._cameras:
-                live.camera = cameras.get(live.settings.name, live.camera)
-        for live in self._cameras:
-            with self._reporting(f"camera {live.settings.name}"):
-                live.check()
-        states = [live.status() for live in self._cameras]
+            undelivered, cameras = store.outbox.count(), store.cameras.all()
+            erased = {
+                store.recordings.get(e.recording_id, or_retired=True).path
+                for e in pending_erasures(store)
+            }
+        with self._reporting("kinds"):
+            if (revision := settings_stamp(store)) != self._revision or self._problems.get("kinds"):
+                self._scorers, self._revision = Scorers(store), revision
+        states = []
+        for name, live in self._cameras.items():
+            with self._reporting(f"camera {name}"):
+                live.check(cameras.get(live.camera.id, live.camera), self._revision, erased)
+                self._note_policy(name, live)
+            policies = self._alerting.get(name, {})
+            states.append(live.status({kind.name: p.threshold for kind, p in policies.items()}))
         problems = [*self._problems.values(), *(c.problem for c in self._dispatcher.couriers)]
         problems += [f"not connected to {b.address}" for b in self._brokers if not b.is_connected]
         self._status = WatchStatus(
@@ -124,6 +145,30 @@ class Watcher:
             broker.report(self._status)
         with self._reporting("status"):
             save_status(self._store.folder, self._status)
+
+    def _reload(self) -> None:
+        """Apply the cameras' new policies. After a mistake, the old ones stay in force."""
+        new, old = read_settings(self._file), self._settings
+        running = {
+            name: old.cameras[name].model_copy(update={key: getattr(own, key) for key in LIVE_KEYS})
+            for name, own in new.cameras.items()
+            if name in self._cameras
+        }
+        apply_settings(self._store, self._file, running)
+        for name, own in running.items():
+            live = self._cameras[name]
+            live.settings = own.model_copy(update={"trial": live.settings.trial})
+        others = {"cameras": {"__all__": LIVE_KEYS}}
+        if new.model_dump(exclude=others) != old.model_dump(exclude=others):
+            log.warning("%s has changes that apply only when `watch` is started again.", self._file)
+
+    def _note_policy(self, name: str, live: LiveCamera) -> None:
+        """Say what a camera alerts on, at the start and whenever that changes."""
+        if (policies := alerting(self._scorers, live.camera)) != self._alerting.get(name):
+            self._alerting[name] = policies
+            log.info("%s", describe(live.camera, live.settings, policies, live.settings.trial))
+        for kind in (kind for kind in policies if kind.rule and not live.settings.people):
+            raise VedetteError(f"the rule {kind.name} needs people = true, and cannot alert")
 
     def _every(self, every_s: float, name: str, chore: Callable[[], None]) -> None:
         def repeat() -> None:
@@ -148,12 +193,13 @@ class Watcher:
         if (status := self._status.as_of_now()).running:
             for broker in self._brokers:
                 broker.beat(status)
-            if address := self._settings.alerts.heartbeat:
+            if address := self._settings.alerts.addresses["heartbeat"]:
                 post(address, to_json(status))
 
     def _tidy(self) -> None:
         with open_archive(self._store.folder) as store:
-            if not apply_retention(store, self._settings.retention, time.time()):
+            days, gigabytes, video = self._settings.retention.model_dump().values()
+            if not apply_retention(store, days, gigabytes, video == "all", time.time()):
                 raise VedetteError(
                     "the disk or retention.gigabytes is full of video that must stay"
                 )
@@ -167,7 +213,7 @@ class Watcher:
         """What is unread or undelivered after this is taken up at the next start."""
         self._stop.set()
         self._status = replace(self._status, running=False)
-        for workers in (self._cameras, self._dispatcher.couriers):
+        for workers in (self._cameras.values(), self._dispatcher.couriers):
             deadline = time.monotonic() + FINISH_S
             for worker in workers:
                 worker.finish()
@@ -177,3 +223,10 @@ class Watcher:
         if self._status.cameras:
             with suppress(OSError):
                 save_status(self._store.folder, self._status)
+
+
+def _stamp(file: Path) -> int | None:
+    """An editor may take the file away for an instant."""
+    with suppress(OSError):
+        return file.stat().st_mtime_ns
+    return None

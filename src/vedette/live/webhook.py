@@ -5,11 +5,10 @@ import json
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
-from vedette.archive.alerts import StoredAlert
 from vedette.core.errors import VedetteError
 from vedette.live.address import Address
 from vedette.live.dispatch import RefusedError
-from vedette.live.messages import as_sent
+from vedette.live.messages import Message
 
 TIMEOUT_S = 5.0
 
@@ -20,8 +19,8 @@ class Webhook:
     def __init__(self, address: Address) -> None:
         self.address = address
 
-    def send(self, alert: StoredAlert) -> None:
-        post(self.address, json.dumps(as_sent(alert)))
+    def send(self, message: Message) -> None:
+        post(self.address, json.dumps(message))
 
 
 def post(address: Address, body: str) -> None:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from vedette.archive.store import DATABASE, archive_folder, open_archive
+from vedette.archive import archive_folder, read_archive
+from vedette.archive.database import DATABASE, SQLITE_VERSION, check_sqlite, damaged
+from vedette.archive.erasures import finish_erasures
 from vedette.archive.watch_status import watch_status
-from vedette.core.errors import VedetteError
+from vedette.core.errors import DamagedArchiveError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.machine import cores
 from vedette.events.kinds import kinds
@@ -36,12 +38,20 @@ def doctor(*, archive: PathLike | None = None) -> list[Finding]:
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("vedette", "openvino", "av", "torch")
     )
-    found = [Finding("versions", True, packages), _networks()]
+    found = [Finding("versions", True, f"{packages}, SQLite {SQLITE_VERSION}"), _networks()]
+    try:
+        check_sqlite()
+    except VedetteError as error:
+        return [*found, Finding("SQLite", False, str(error))]
     for model in SCANNING_MODELS:
         if model.is_at_hand():
             found.append(Finding(model.hub_name, True, "on this machine"))
         elif os.environ.get("VEDETTE_MODELS"):
-            found.append(Finding(model.hub_name, False, "missing from VEDETTE_MODELS"))
+            found.append(
+                Finding(
+                    model.hub_name, False, "missing from VEDETTE_MODELS, or not the pinned files"
+                )
+            )
         else:
             found.append(
                 Finding(model.hub_name, True, "will be downloaded when it is first needed")
@@ -52,7 +62,8 @@ def doctor(*, archive: PathLike | None = None) -> list[Finding]:
     try:
         found.extend(_of_archive(folder))
     except VedetteError as error:
-        found.append(Finding("archive", False, str(error)))
+        about = "database" if isinstance(error, DamagedArchiveError) else "archive"
+        found.append(Finding(about, False, str(error)))
     return found
 
 
@@ -74,9 +85,14 @@ def _room(about: str, folder: Path) -> Finding:
 
 def _of_archive(folder: Path) -> Iterator[Finding]:
     yield _room("archive", folder)
-    with open_archive(folder) as store:
-        damage, moments = store.damage(), sum(store.moments.sizes().values())
-        yield Finding("database", not damage, damage or f"sound, with {moments:,} moments")
+    with read_archive(folder) as store:
+        if fault := store.damage():
+            raise damaged(folder, fault)
+        moments = sum(store.moments.sizes().values())
+        read_only = ", and read-only" * store.is_read_only
+        yield Finding("database", True, f"sound{read_only}, with {moments:,} moments")
+        if finish_erasures(store):
+            yield Finding("forget", False, "video waits to be cut until `watch` closes its file")
         statuses = Counter(entry.status for entry in coverage_of(store))
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items()) or "none"
     yield Finding("recordings", statuses.keys() <= {"complete"}, counts)

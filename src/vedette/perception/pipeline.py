@@ -21,7 +21,7 @@ from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
 from vedette.perception.settings import DEFAULT_SETTINGS, PerceptionSettings
-from vedette.perception.timeline import Timeline
+from vedette.perception.timeline import TimelineState
 from vedette.perception.verification import MomentClip, Proposer, Verification, Verifier
 from vedette.perception.windows import WINDOW_S, Window
 
@@ -74,7 +74,7 @@ class _Moment:
         self.pending, self.verification = pending, Verification(perceivers.verifiers, clip)
         self._place = Place(float(pending.facts["end_s"][0]), clip.box, clip.energy)
 
-    def verify(self, proposer: Proposer, timeline: Timeline) -> None:
+    def verify(self, proposer: Proposer, timeline: TimelineState) -> None:
         """Wait for the moment's own vector, and start the rest."""
         (proposal,) = proposer.propose(self.pending.result())
         self.verification.start(proposal)
@@ -222,7 +222,7 @@ class _FileAnalysis:
 def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
     """Track what the detector saw, and start the verifiers on the proposals."""
     timeline, encoder, proposer = (
-        Timeline(perceivers.settings),
+        TimelineState(perceivers.settings),
         perceivers.encoder,
         perceivers.proposer,
     )
@@ -242,7 +242,7 @@ def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
             replace(work, passes=[], tracks=tracks, is_encoding=False),
         )
         if not mark.runs_on:
-            timeline = Timeline(perceivers.settings)
+            timeline = TimelineState(perceivers.settings)
         elif mark.is_final:
             timeline.end_file(mark.until_s)
 

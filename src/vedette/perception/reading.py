@@ -14,6 +14,7 @@ from vedette.perception.clocks import Clocks
 from vedette.perception.gate import MAX_AHEAD, ActivityGate
 from vedette.perception.settings import DEFAULT_SETTINGS, PerceptionSettings
 from vedette.perception.windows import Window, WindowCutter
+from vedette.video.growing import GrowingFile
 from vedette.video.picture import Picture
 from vedette.video.recording import Chunk, Recording
 
@@ -34,6 +35,17 @@ class Job:
     fps: float | None = None
     done_until_s: float = 0.0  # Windows that end by this time are not wanted.
     blackout: tuple[Polygon, ...] = ()
+    first_stamp_s: float | None = None  # The stamp of second 0, if its start may have been cut out.
+
+    def open(self, growing: GrowingFile | None = None) -> Recording:
+        return Recording(
+            self.path,
+            self.aspect,
+            self.fps,
+            blackout=self.blackout,
+            growing=growing,
+            first_stamp_s=self.first_stamp_s,
+        )
 
 
 @dataclass(frozen=True)
@@ -133,7 +145,7 @@ def _pieces(jobs: Iterable[Job]) -> Iterator[_Piece | Watermark]:
         )
         previous = None
         try:
-            recording = Recording(job.path, job.aspect, job.fps, blackout=job.blackout)
+            recording = job.open()
             for chunk in recording.chunks_from(job.done_until_s - WARM_UP_S):
                 yield (previous := _Piece(job, chunk, continues))
                 continues = True

@@ -14,7 +14,7 @@ from vedette.perception.people.tracks import TrackUpdate
 from vedette.perception.settings import PerceptionSettings
 
 
-class Timeline:
+class TimelineState:
     """The state that outlasts a file. All times that go in or come out are in file seconds."""
 
     def __init__(self, settings: PerceptionSettings) -> None:

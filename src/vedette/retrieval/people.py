@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
+from vedette.archive import Archive, read_archive
 from vedette.archive.selection import Selection, check_limit
-from vedette.archive.store import Archive, open_archive
 from vedette.archive.tracks import StoredTrack
 from vedette.core.batches import batches
 from vedette.core.errors import UsageError
@@ -74,10 +74,10 @@ def people(
     check_limit(limit)
     if vehicles and like is not None:
         raise UsageError("only people can be matched; vehicles are only listed")
-    with open_archive(archive) as store:
+    with read_archive(archive) as store:
         index = None
         if like is not None:
-            index = people_index(store, on_progress, allow_stale=store.is_scanning())
+            index = people_index(store, on_progress, allow_stale=store.is_running("scan"))
             store.log_access("person search", like="a photo" if isinstance(like, bytes) else like)
         with store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
@@ -116,8 +116,8 @@ def find_tracks(store: Archive, ids: Sequence[int]) -> list[StoredTrack]:
 
 
 def describe_track(store: Archive, chosen: Selection, track: StoredTrack) -> Track:
-    camera, first = chosen.cameras[track.camera], chosen.recording(track.recording_id)
-    end = chosen.recording(track.last_recording_id).wall_time(camera, track.end_s)
+    first = chosen.recording(track.recording_id)
+    end = chosen.recording(track.last_recording_id).wall_time(track.end_s)
     start_s = max(track.start_s, 0.0)
     return Track(
         id=track.id,
@@ -127,8 +127,8 @@ def describe_track(store: Archive, chosen: Selection, track: StoredTrack) -> Tra
         recording=first.id,
         file=first.path,
         start_s=round(start_s, 2),
-        end_s=round(end.timestamp() - first.wall_time(camera).timestamp(), 2),
-        start=first.wall_time(camera, start_s),
+        end_s=round(end.timestamp() - first.start, 2),
+        start=first.wall_time(start_s),
         end=end,
         time_source=first.time_source,
         thumbnail=store.thumbnail(f"track-{track.id}", b"".join(store.tracks.crops(track.id, 1))),

@@ -14,8 +14,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
+from vedette.archive import Archive
 from vedette.archive.selection import Selection
-from vedette.archive.store import Archive
 from vedette.archive.tracks import StoredTrack
 from vedette.core.halves import widened
 from vedette.core.progress import OnProgress, Progress, no_progress
@@ -104,7 +104,7 @@ def _load(path: Path) -> tuple[str, str, PeopleIndex]:
 
 
 def _version(store: Archive) -> str:
-    state = repr([store.tracks.version(), store.cameras_of_recordings()])
+    state = repr([store.tracks.version(), store.recordings.cameras_by_id()])
     return hashlib.sha256(state.encode()).hexdigest()
 
 

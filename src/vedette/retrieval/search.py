@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.archive import Archive, read_archive
 from vedette.archive.incidents import Wanted
 from vedette.archive.selection import Selection, check_limit
 from vedette.archive.stills import Still
-from vedette.archive.store import Archive, open_archive
 from vedette.core.boxes import Box
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
@@ -20,7 +20,7 @@ from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
 from vedette.core.tables import label_name
 from vedette.events.actions import action_models
-from vedette.events.kinds import kinds
+from vedette.events.incidents import picture_of, rank_if_unknown
 from vedette.events.ranking import update_ranking
 from vedette.events.scorers import Scorers
 from vedette.perception import encoder
@@ -84,11 +84,12 @@ def search(
         raise UsageError("give either words to search for, or the id of a hit or an incident")
     if len(text) > MAX_QUERY_LENGTH or not text.isprintable():
         raise UsageError(f"a search takes up to {MAX_QUERY_LENGTH} printable characters")
-    with open_archive(archive) as store:
-        if index is None and not store.is_scanning():
+    with read_archive(archive) as store:
+        if index is None and not store.is_running("scan"):
             add_stills(store, on_progress)
             if _named_kinds(store, text):
-                update_ranking(store, Scorers(store, kinds(archive=archive)), None, on_progress)
+                update_ranking(store, Scorers(store), None, on_progress)
+        rank_if_unknown(store, [like or ""])
         (index := index or SearchIndex(max_bytes=0)).update(store)
         with store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
@@ -133,10 +134,11 @@ def _like(store: Archive, found_id: str) -> tuple[Vector, Vector | None]:
     if still := find_still(store, found_id):
         look = np.frombuffer(still.appearance, np.int8).astype(np.float32)
         return look, _actions(still).mean(axis=0) if still.actions else None
-    for candidate in store.candidates.find(id=found_id):
-        _, block = store.moments.block(candidate.block_id)
-        picture = read_image(store.moments.picture(candidate.block_id, candidate.row))
-        return submit_still(picture).result(), block.vectors[candidate.row].astype(np.float32)
+    for found in store.incidents.find(id=found_id):
+        look = submit_still(read_image(picture_of(store, found))).result()
+        if not found.block_id:
+            return look, None
+        return look, store.moments.block(found.block_id)[1].vectors[found.row].astype(np.float32)
     raise UsageError(f"no hit or incident has the id {found_id!r}")
 
 
@@ -154,7 +156,7 @@ def _fuse(looks: Vector, actions: Vector) -> Vector:
 def _named_kinds(store: Archive, text: str) -> list[str]:
     """The actions, among those that the archive's models name, that the words mention."""
     words = f"_{label_name(text)}"
-    names = {name for model in action_models(store).values() for name in model.kinds}
+    names = {name for model in action_models(store.folder).values() for name in model.kinds}
     return [
         name for name in names if re.search(rf"_{re.escape(name)}(s|\w?ing|\w?ed)?(_|$)", words)
     ]
@@ -166,7 +168,7 @@ def _named_boost(
     """What a model has named so goes before what merely looks so."""
     boost = np.zeros(len(outlines), np.float32)
     for kind in _named_kinds(store, text):
-        for found in store.candidates.best(Wanted(chosen.periods, kind), MAX_NAMED):
+        for found in store.incidents.best(Wanted(chosen.periods, kind), MAX_NAMED):
             rows = np.flatnonzero(outlines["recording_id"] == found.recording_id)
             there = outlines[rows]
             is_then = (there["start_s"] <= found.peak_s) & (found.peak_s <= there["end_s"])
@@ -194,17 +196,16 @@ def describe_hit(
         moment = np.frombuffer(still.moments, FACTS)[(_actions(still) @ action).argmax()]
         start_s, end_s, box = moment["start_s"], moment["end_s"], Box(*moment["box"].tolist())
     record, start_s = chosen.recording(still.recording_id), max(float(start_s), 0.0)
-    camera = chosen.cameras[record.camera]
     return Hit(
         id=f"s{still.id}",
         score=round(float(1 / (1 + np.exp(-deviations / 2))), 4),
-        camera=camera.name,
+        camera=record.camera.name,
         recording=still.recording_id,
         file=record.path,
         start_s=round(start_s, 2),
         end_s=round(float(end_s), 2),
-        start=record.wall_time(camera, start_s),
-        end=record.wall_time(camera, end_s),
+        start=record.wall_time(start_s),
+        end=record.wall_time(end_s),
         time_source=record.time_source,
         box=box.rounded(),
         thumbnail=store.thumbnail(f"still-{still.id}", still.jpeg),

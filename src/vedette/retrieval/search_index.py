@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.store import Archive
+from vedette.archive import Archive
 from vedette.core.batches import batches
 from vedette.perception import appearance, encoder
 

@@ -9,18 +9,20 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from vedette.archive import Archive
 from vedette.archive.stills import Still, WaitingScene
-from vedette.archive.store import Archive
 from vedette.core.batches import batches
 from vedette.core.boxes import WHOLE_PICTURE, Box
 from vedette.core.progress import OnProgress, Progress
 from vedette.events.runs import find_runs
-from vedette.perception.appearance import submit_still
+from vedette.perception.appearance import NAME, submit_still
 from vedette.perception.encoder import Vectors
 from vedette.perception.moments import Moments
 from vedette.perception.people.tracks import boxes_at
 from vedette.video.images import read_image
 
+# Raise the number when stills would differ, and they are made again from the stored pictures.
+VERSION = f"{NAME}/1"
 STRETCH_S = 12.0
 AT_ONCE = 20
 # A unit vector's parts are small, but for a few that hardly vary. Those are clipped.
@@ -36,6 +38,7 @@ def as_bytes(vectors: NDArray[np.floating]) -> bytes:
 def add_stills(store: Archive, on_progress: OnProgress) -> None:
     """Each step stores its stills only if their sources are still there by then."""
     with FileLock(store.derived("stills.lock")):
+        store.stills.expect(VERSION)
         steps = [
             partial(_add_stretches, store, recording_id, batch)
             for recording_id, block_ids in store.stills.waiting_blocks().items()

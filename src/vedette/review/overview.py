@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.store import Archive
+from vedette.archive import Archive
 from vedette.core.errors import UsageError
 from vedette.core.spans import Span, merge_spans
 from vedette.ingest.coverage import Coverage, coverage_of
@@ -45,8 +45,9 @@ class Overview:
 
     def __init__(self, store: Archive) -> None:
         with store.transaction(write=False):
-            self.cameras, self.coverage = store.cameras(), coverage_of(store)
-            self._outlines = store.candidates.outlines()
+            self.cameras = {camera.name: camera for camera in store.cameras.all().values()}
+            self.coverage = coverage_of(store)
+            self._outlines = store.incidents.outlines()
         self._files: dict[str, list[Coverage]] = defaultdict(list)
         for entry in self.coverage:
             self._files[entry.camera].append(entry)
@@ -64,7 +65,9 @@ class Overview:
         lanes = []
         for name in self.extents:
             whole, unread, active = (_shares(spans, edges) for spans in self._spans[name])
-            score, alerts = _scores(self._outlines.get(name, np.empty((0, 4))), edges)
+            score, alerts = _scores(
+                self._outlines.get(self.cameras[name].id, np.empty((0, 4))), edges
+            )
             # Rounded up, so that a second that is unread still shows in a month.
             values = [(whole - unread).clip(min=0), unread, active, score]
             read, *others = ((np.ceil(each * 1000 - 1e-4) / 1000).tolist() for each in values)

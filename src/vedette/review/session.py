@@ -7,17 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vedette.archive import Archive, archive_folder, read_archive
 from vedette.archive.selection import Selection
-from vedette.archive.store import Archive, archive_folder, open_archive
 from vedette.archive.watch_status import watch_status
 from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import Progress
 from vedette.events.incidents import Incident, describe_incident, wanted_of
-from vedette.events.kinds import kinds
 from vedette.events.ranking import update_ranking
-from vedette.events.scorers import Scorers
+from vedette.events.scorers import Scorers, settings_stamp
 from vedette.ingest.scan import refresh_archive
 from vedette.retrieval.search import query_vectors
 from vedette.retrieval.search_index import SearchIndex
@@ -49,8 +48,8 @@ class ReviewSession:
         self.is_scanning = False
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
-        with open_archive(self.archive, create=True) as store:
-            self.overview = Overview(store)
+        with read_archive(self.archive, create=True) as store:
+            self.overview, self.thumbnails = Overview(store), store.outputs / "thumbnails"
 
     def start(self) -> None:
         self._thread.start()
@@ -66,8 +65,8 @@ class ReviewSession:
         self._wake.set()
 
     def kind_names(self) -> list[str]:
-        with open_archive(self.archive) as store:
-            return list(dict.fromkeys(kind.name for kind in self._scorers(store).kinds))
+        with read_archive(self.archive) as store:
+            return list(dict.fromkeys(kind.name for kind in Scorers(store).kinds))
 
     def incidents(
         self,
@@ -80,25 +79,22 @@ class ReviewSession:
         limit: int,
         offset: int,
     ) -> IncidentPage:
-        with open_archive(self.archive) as store, store.transaction(write=False):
+        with read_archive(self.archive) as store, store.transaction(write=False):
             chosen = Selection(store, camera, since, until)
-            wanted = wanted_of(chosen, self._scorers(store), kind, include_weak, verdict)
-            found = store.candidates.best(wanted, limit, offset)
+            wanted = wanted_of(chosen, Scorers(store), kind, include_weak, verdict)
+            found = store.incidents.best(wanted, limit, offset)
             described = [describe_incident(store, chosen, each) for each in found]
-            return IncidentPage(store.candidates.count(wanted), described)
-
-    def _scorers(self, store: Archive) -> Scorers:
-        return Scorers(store, kinds(archive=self.archive))
+            return IncidentPage(store.incidents.count(wanted), described)
 
     def _work(self) -> None:
-        with open_archive(self.archive) as store, suppress(InterruptedError):
+        with read_archive(self.archive) as store, suppress(InterruptedError):
             seen, rest_s = None, 0.0
             while (is_asked := self._wake.wait(rest_s)) or not self._stop.is_set():
                 self._wake.clear()
                 started = time.monotonic()
                 self._report(None)
-                self.is_scanning = store.is_scanning()
-                state = store.change_count(), self.is_scanning, self._settings_times()
+                self.is_scanning = store.is_running("scan")
+                state = store.change_count(), self.is_scanning, settings_stamp(store)
                 if is_asked or state != seen:
                     self._catch_up(store, is_first=seen is None)
                     seen = state
@@ -107,13 +103,9 @@ class ReviewSession:
                 busy_s = (time.monotonic() - started) / BUSY_SHARE if is_busy else 0
                 rest_s = min(max(POLL_S, busy_s), 60)
 
-    def _settings_times(self) -> list[int]:
-        paths = [self.archive / "kinds.toml", self.archive / "models"]
-        return [path.stat().st_mtime_ns for path in paths if path.exists()]
-
     def _catch_up(self, store: Archive, is_first: bool) -> None:
         try:
-            update_ranking(store, self._scorers(store), on_progress=self._report)
+            update_ranking(store, Scorers(store), on_progress=self._report)
             self.overview = Overview(store)
             self.revision += 1
             if not self.is_scanning:  # A scan does this itself.

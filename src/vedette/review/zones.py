@@ -5,22 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from vedette.archive import open_archive, read_archive
+from vedette.archive.cameras import Camera
+from vedette.archive.erasures import erased_spans, open_footage, parts_outside
 from vedette.archive.incidents import StoredIncident
-from vedette.archive.recordings import Camera
 from vedette.archive.selection import Selection
-from vedette.archive.store import open_archive
-from vedette.archive.timelines import score_timeline, timelines, within_zones
-from vedette.archive.watch_status import watch_status
+from vedette.archive.timelines import timelines
 from vedette.core.boxes import WHOLE_PICTURE
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.zones import Role, Zone
-from vedette.events.detector import find_candidates
 from vedette.events.incidents import Incident, describe_incident
-from vedette.events.kinds import kinds
+from vedette.events.ranking import erased_on, replayed
 from vedette.events.scorers import Scorers
-from vedette.evidence.playback import open_footage
-from vedette.review.cameras import one_camera
+from vedette.video.clips import pictures_of
 from vedette.video.images import to_jpeg
 
 MAX_ZONES, MAX_POINTS = 50, 200
@@ -40,36 +38,27 @@ class ZoneTrial:
 def set_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = None) -> Camera:
     """Replace a camera's zones. Incidents and a running `watch` follow at once."""
     with open_archive(archive) as store, store.transaction():
-        changed = replace(one_camera(camera, store.cameras()), zones=_checked(zones))
-        store.save_camera(changed)
+        changed = store.cameras.save(replace(store.cameras.one(camera), zones=_checked(zones)))
         store.log_access("zones", camera=changed.name, zones=changed.zones)
     return changed
 
 
 def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = None) -> ZoneTrial:
-    """Changes nothing. A live camera is tried with its own kinds and thresholds."""
+    """Changes nothing. The alerts are those of the camera's policy."""
     zones = _checked(zones)
-    with open_archive(archive) as store, store.transaction(write=False):
-        chosen, now = Selection(store), one_camera(camera, store.cameras())
-        scorers, status = Scorers(store, kinds(archive=archive)), watch_status(archive=archive)
-        live = (
-            next((c.kinds for c in status.cameras if c.name == now.name), None) if status else None
-        )
-        tried = [
-            replace(k, threshold=live.get(k.name, 1), alerts=k.name in live) if live else k
-            for k in scorers.kinds
-        ]
-        tried = [kind for kind in tried if kind.alerts]
+    with read_archive(archive) as store, store.transaction(write=False):
+        chosen, now, scorers = Selection(store), store.cameras.one(camera), Scorers(store)
+        tried = {kind: policy for kind, policy in scorers.policies(now).items() if policy.alerts}
         before: list[StoredIncident] = []
         after: list[StoredIncident] = []
-        for timeline in (each for each in timelines(store) if each.camera == now):
-            ends = [r.wall_time(now, r.scanned_s).timestamp() for r in timeline.recordings]
-            since = max(ends) - DAY_S
+        for timeline in timelines(store, now.id):
+            ends = timeline.zeros + timeline.ends_s
+            since = ends.max() - DAY_S
             recent = timeline.part([n for n, end in enumerate(ends) if end > since])
-            if scored := score_timeline(store, recent, scorers.columns(now, tried)):
-                for found, drawn in ((before, now.zones), (after, zones)):
-                    candidates = find_candidates(within_zones(scored, drawn), tried)
-                    found += [each for each in candidates if each.alert and each.end > since]
+            detector = replayed(store, recent, scorers.columns(now, tried), tried)
+            for found, drawn in ((before, now.zones), (after, zones)):
+                every = detector.incidents(tried, drawn, erased_on(store, recent), False)
+                found += [each for each in every if each.alert and each.end > since]
         lost, gained = (
             [describe_incident(store, chosen, each) for each in _only_in(*pair)[:MAX_SHOWN]]
             for pair in ((before, after), (after, before))
@@ -79,14 +68,15 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
 
 def camera_picture(camera: str, *, archive: PathLike | None = None) -> bytes:
     """A JPEG to draw zones on, from the camera's last file that can still be read."""
-    with open_archive(archive) as store:
-        chosen = one_camera(camera, store.cameras())
-        records = store.recordings(chosen.name, details=False)
-    for record in reversed(records):
-        with suppress(VedetteError), open_footage(record, chosen) as footage:
-            for picture in footage.pictures():
-                width = round(PICTURE_HEIGHT * min(picture.aspect, 8))
-                return to_jpeg(picture.crop(WHOLE_PICTURE, width, PICTURE_HEIGHT))
+    with read_archive(archive) as store:
+        chosen = store.cameras.one(camera)
+        for record in reversed(store.recordings.all(chosen.id, details=False)):
+            parts = parts_outside((0.0, record.scanned_s), erased_spans(store, record.id))
+            with suppress(VedetteError), open_footage(store, record) as footage:
+                for picture in pictures_of(footage, parts[0]) if parts else ():
+                    if picture.time_s >= parts[0][0]:
+                        width = round(PICTURE_HEIGHT * min(picture.aspect, 8))
+                        return to_jpeg(picture.crop(WHOLE_PICTURE, width, PICTURE_HEIGHT))
     raise UsageError(f"there is no video of {chosen.name} to draw on")
 
 

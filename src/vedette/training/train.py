@@ -6,8 +6,9 @@ from glob import escape
 from pathlib import Path
 from typing import Literal
 
+from vedette.archive import read_archive
+from vedette.archive.database import DATABASE
 from vedette.archive.selection import Selection
-from vedette.archive.store import DATABASE, open_archive
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
@@ -99,13 +100,12 @@ def train_people(
 
 def _site_images(archive: Path) -> list[PersonImage]:
     """A route is one person, in a new outfit each day. Any other track is a person of its own."""
-    with open_archive(archive) as store, store.transaction(write=False):
+    with read_archive(archive) as store, store.transaction(write=False):
         person = {track: min(ids) for ids in tracks_of_routes(store).values() for track in ids}
         chosen = Selection(store)
         return [
             PersonImage(jpeg, person.get(track.id, track.id), track.camera, start.toordinal())
             for track in store.tracks.find(label="person")
-            for camera in [chosen.cameras[track.camera]]
-            for start in [chosen.recording(track.recording_id).wall_time(camera, track.start_s)]
+            for start in [chosen.recording(track.recording_id).wall_time(track.start_s)]
             for jpeg in store.tracks.crops(track.id)
         ]

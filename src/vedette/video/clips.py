@@ -39,8 +39,11 @@ def can_cut(recording: Recording) -> bool:
     return recording.stream.codec_context.codec.canonical_name in COPIED_CODECS
 
 
-def cut_clip(recording: Recording, span: Span, target: Path) -> Span:
-    """Copy the packets into a Matroska file, from the keyframe before. Returns its span."""
+def cut_clip(recording: Recording, span: Span, target: Path) -> Span | None:
+    """Copy the packets into a Matroska file, from the keyframe before. Returns its span.
+
+    None if that would show anything that must be black.
+    """
     packets: list[Packet] = []
     for chunk in recording.chunks_from(span[0]):
         if chunk.start_s >= span[1] and packets:
@@ -50,6 +53,8 @@ def cut_clip(recording: Recording, span: Span, target: Path) -> Span:
     packets = list(dropwhile(lambda packet: not packet.is_keyframe, packets))
     if not packets:
         raise UnreadableVideoError("no keyframe comes before the end of the clip")
+    if any(map(recording.decoder.hides, packets)):
+        return None
     start_s = packet_time_s(packets[0])
     try:
         write_packets(recording, packets, target)
@@ -95,7 +100,7 @@ def encode_clip(
 
     `retouch` gets each picture's RGB and time.
     """
-    pictures, output = _pictures(recording, span), BytesIO()
+    pictures, output = pictures_of(recording, span), BytesIO()
     if (first := next(pictures, None)) is None:
         raise UnreadableVideoError("nothing there can be decoded")
     height = first.shorter_side_pixels / min(first.aspect, 1)
@@ -130,7 +135,7 @@ def encode_clip(
     yield from _drained(output)
 
 
-def _pictures(recording: Recording, span: Span) -> Iterator[Picture]:
+def pictures_of(recording: Recording, span: Span) -> Iterator[Picture]:
     """Those of the span, after the one that is showing as it starts."""
 
     def decoded() -> Iterator[Picture]:

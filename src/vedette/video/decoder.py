@@ -1,7 +1,7 @@
 """Packets to pictures, keeping account of every stretch that would not decode."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import av
 from av.video.stream import VideoStream
@@ -25,6 +25,14 @@ DAMAGED = "damaged"
 NO_KEYFRAME = "cannot be decoded before the first keyframe"
 
 
+class Mask(NamedTuple):
+    """For a stretch of time, a part of the picture is black. `area` gives that part at a time."""
+
+    start_s: float
+    end_s: float
+    area: Callable[[float], Polygon]
+
+
 def packet_time_s(packet: Packet) -> float:
     """The time that `Recording` stamped on a packet."""
     return (packet.pts or 0) / TICKS_PER_SECOND
@@ -38,6 +46,7 @@ class Decoder:
         stream: VideoStream,
         aspect: float | None,
         blackout: tuple[Polygon, ...],
+        masks: Sequence[Mask],
         is_live: bool,
     ) -> None:
         self.gaps: list[Gap] = []
@@ -48,7 +57,7 @@ class Decoder:
         # Each further thread holds a picture back.
         self._context.thread_count = 1 if is_live else THREADS
         self._context.options = {"max_pixels": str(MAX_PIXELS)}
-        self._aspect, self._blackout = aspect, blackout
+        self._aspect, self._blackout, self._masks = aspect, blackout, masks
         self._pixel_shape = float(stream.sample_aspect_ratio or 0)
         self._awaited_s: list[float] = []  # Times of packets that have given no picture yet.
         self._running = False
@@ -91,6 +100,10 @@ class Decoder:
         if [frame.pts for frame in whole] != [packet.pts for packet in packets]:
             return [self.keyframes([packet])[0] for packet in packets]
         return [self._picture(f, packet_time_s(p)) for f, p in zip(whole, packets, strict=True)]
+
+    def hides(self, packet: Packet) -> bool:
+        """Whether any of its picture must be black, so that it may not be copied."""
+        return bool(self._blackout or self._masks_at(packet_time_s(packet)))
 
     def _pictures(self, packet: "Packet | None") -> Iterator[Picture]:
         try:
@@ -137,7 +150,11 @@ class Decoder:
                 f"{frame.width}x{frame.height} is taken to be a picture stored at half width; "
                 "set the camera's aspect if it is not"
             ]
-        return Picture(frame, time_s, self._aspect or stored * pixel_shape, self._blackout)
+        black = self._blackout + tuple(mask.area(time_s) for mask in self._masks_at(time_s))
+        return Picture(frame, time_s, self._aspect or stored * pixel_shape, black)
+
+    def _masks_at(self, time_s: float) -> list[Mask]:
+        return [mask for mask in self._masks if mask.start_s <= time_s <= mask.end_s]
 
     def _is_half_width(self, stored: float) -> bool:
         if self._pixel_shape not in (0, 1):

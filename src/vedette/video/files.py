@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from vedette.core.errors import UsageError, VedetteError
 
@@ -22,6 +23,7 @@ SYSTEM_NAMES = frozenset(
     {".DS_Store", ".Spotlight-V100", ".fseventsd", ".git", "@eaDir", "System Volume Information"}
 )
 FINGERPRINT_BLOCKS, FINGERPRINT_BLOCK_BYTES = 8, 32 * 1024
+HEAD_BYTES, MIN_BODY_BYTES = 256 * 1024, 4096
 
 
 @dataclass
@@ -69,13 +71,52 @@ def find_files(paths: Iterable[Path], leave_out: Path | None = None) -> FoundFil
     return found
 
 
-def fingerprint(path: Path) -> str:
-    """A hash of the size and of blocks spread through the file, so it is quick at any size."""
+class Content(NamedTuple):
+    """What tells a file's footage from any other, at the `size` that the file then had.
+
+    `body` leaves out the file's head, which some recorders write again as they close it.
+    """
+
+    size: int = 0
+    fingerprint: str = ""
+    body: str = ""
+
+    @classmethod
+    def of(cls, path: Path) -> "Content":
+        size = path.stat().st_size
+        return cls(size, fingerprint(path, size), _body(path, size))
+
+    def is_in(self, path: Path) -> bool:
+        """Whether the file is this footage, to which more may have been added."""
+        size = path.stat().st_size
+        if not self.size:  # It was empty, or `watch` in an earlier release noted no size.
+            return self.fingerprint in ("", fingerprint(path, 0), fingerprint(path))
+        if size < self.size:
+            return False
+        if fingerprint(path, self.size) == self.fingerprint:
+            return True
+        return size > self.size and bool(self.body) and _body(path, self.size) == self.body
+
+
+def fingerprint(path: Path, size: int | None = None) -> str:
+    """A hash of the size and of blocks spread through the file, so it is quick at any size.
+
+    With `size`, it is what the file gave when it was that long.
+    """
+    size = path.stat().st_size if size is None else size
+    return hashlib.sha256(str(size).encode() + _samples(path, 0, size)).hexdigest()
+
+
+def _body(path: Path, size: int) -> str:
+    """Empty where it would prove nothing, as in a file that is padded with zeros."""
+    samples = _samples(path, min(size // 2, HEAD_BYTES), size)
+    is_telling = size >= MIN_BODY_BYTES and samples.count(0) < len(samples) / 2
+    return hashlib.sha256(samples).hexdigest()[:32] if is_telling else ""
+
+
+def _samples(path: Path, start: int, end: int) -> bytes:
+    length = min(end - start, FINGERPRINT_BLOCK_BYTES)
     with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        digest = hashlib.sha256(str(size).encode())
-        last_start = max(0, size - FINGERPRINT_BLOCK_BYTES)
-        for block in range(FINGERPRINT_BLOCKS):
-            file.seek(last_start * block // (FINGERPRINT_BLOCKS - 1))
-            digest.update(file.read(FINGERPRINT_BLOCK_BYTES))
-    return digest.hexdigest()
+        last = end - start - length
+        places = (start + last * n // (FINGERPRINT_BLOCKS - 1) for n in range(FINGERPRINT_BLOCKS))
+        return b"".join(os.pread(file.fileno(), length, place) for place in places)

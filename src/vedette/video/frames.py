@@ -1,7 +1,7 @@
 """Whole frames of a recording, for the methods that learn from pixels."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -32,12 +32,12 @@ def duration_s(path: Path) -> float:
 
 
 def frame_times_and_size(
-    path: Path, fps: float | None = None
+    source: Path | Recording, fps: float | None = None
 ) -> tuple[NDArray[np.float64], tuple[int, int]]:
     """When each frame is shown, and the upright width and height in stored pixels."""
     times_s: list[float] = []
     first = None
-    with _opened(path, fps) as recording:
+    with _opened(source, fps) if isinstance(source, Path) else nullcontext(source) as recording:
         for chunk in recording.chunks():
             if first is None and chunk.starts_with_keyframe:
                 (first,) = recording.decoder.keyframes(chunk.packets[:1])

@@ -1,8 +1,9 @@
 """Copy a camera's stream into files, for ever. It runs as a process that can be killed.
 
 It reads its `Order` as one line of JSON, so that no password shows in the process list, and ends
-when its input does. It reports in lines of JSON: `writing` names the open file, `packets` counts
-what has arrived, and `error` says why a connection ended.
+when its input does. Each further line names a file to close early. It reports in lines of JSON:
+`writing` names the open file, `packets` counts what has arrived, and `error` says why a connection
+ended.
 """
 
 import json
@@ -10,6 +11,7 @@ import os
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -62,13 +64,14 @@ class Order:
 
 def main() -> None:
     order = Order(**json.loads(sys.stdin.readline()))
-    threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
+    to_close: deque[str] = deque(maxlen=1)
+    threading.Thread(target=_listen, args=[to_close], daemon=True).start()
     lost_at = time.monotonic()
     while True:
         started, cause = time.monotonic(), "the stream ended"
         try:
             with av.open(order.url, options=INPUT_OPTIONS, timeout=TIMEOUT_S) as source:
-                _record(source, order)
+                _record(source, order, to_close)
         except av.ExitError:
             cause = "it sends nothing"
         except Exception as error:  # Its own text holds the address.
@@ -82,19 +85,25 @@ def main() -> None:
             _report()
 
 
+def _listen(to_close: deque[str]) -> None:
+    to_close.extend(map(str.strip, sys.stdin))
+    os._exit(0)
+
+
 def _report(**news: object) -> None:
     print(json.dumps(news), flush=True)
 
 
-def _record(source: InputContainer, order: Order) -> None:
+def _record(source: InputContainer, order: Order, to_close: deque[str]) -> None:
     stream = source.streams.video[0]
     packets = _timed(source, stream)
     is_copied = stream.codec_context.name in COPIED_CODECS and not order.blackout
-    file, opened_s, last_dts = None, 0.0, -1
+    file, name, opened_s, last_dts = None, "", 0.0, -1
     try:
         for packet in packets if is_copied else _encoded(packets, order):
             time_s = float(packet.dts * TICK)
-            if packet.is_keyframe and (file is None or time_s - opened_s >= order.file_s):
+            is_due = time_s - opened_s >= order.file_s or name in list(to_close)
+            if packet.is_keyframe and (file is None or is_due):
                 if file:
                     file.close()
                 name = datetime.now(UTC).strftime(NAME_FORMAT)

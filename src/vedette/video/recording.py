@@ -1,6 +1,6 @@
 """A recording, read as short chunks of packets that can each be decoded or passed over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
@@ -14,11 +14,11 @@ from vedette.core.errors import UnreadableVideoError
 from vedette.core.spans import Gap, merge_gaps
 from vedette.core.zones import Polygon
 from vedette.video.container import moving_streams, open_container
-from vedette.video.decoder import TICKS_PER_SECOND, Decoder, Packet, packet_time_s
+from vedette.video.decoder import TICKS_PER_SECOND, Decoder, Mask, Packet, packet_time_s
 from vedette.video.growing import GrowingFile
 from vedette.video.picture import Picture
 from vedette.video.tally import UNREADABLE_REST, Tally
-from vedette.video.timestamps import MPEG_WRAP_S, StreamClock
+from vedette.video.timestamps import MPEG_WRAP_S, StreamClock, seconds_since
 
 MICROSECOND = timedelta(microseconds=1)
 MIN_CHUNK_S = 0.9
@@ -64,6 +64,7 @@ class Recording:
 
     `aspect` overrides the picture's shape, and `fps` the rate of a file with no timestamps.
     `has_steady_clock` says that a whole pass met no jump in it, so that seeking is safe.
+    `first_stamp_s` is the stamp of second 0, in a file whose start may have been cut out.
     """
 
     def __init__(
@@ -74,8 +75,10 @@ class Recording:
         has_steady_clock: bool = False,
         blackout: tuple[Polygon, ...] = (),
         growing: GrowingFile | None = None,
+        masks: Sequence[Mask] = (),
+        first_stamp_s: float | None = None,
     ) -> None:
-        self.path = path
+        self.path, self._first_stamp_s = path, first_stamp_s
         self.duration_s = 0.0
         self._container = open_container(path, growing)
         try:
@@ -83,7 +86,7 @@ class Recording:
         except UnreadableVideoError:
             self.close()
             raise
-        self.decoder = Decoder(self.stream, aspect, blackout, is_live=bool(growing))
+        self.decoder = Decoder(self.stream, aspect, blackout, masks, is_live=bool(growing))
         self._formats = self._container.format.name.split(",")
         self._is_raw = self._formats[0] in RAW_FORMATS
         declared_fps = float(self.stream.codec_context.framerate or 0)
@@ -194,6 +197,9 @@ class Recording:
                 # An edit list marks a lead-in as hidden, and gives it negative stamps.
                 hidden_s = -float((packet.pts or 0) * packet.time_base) if packet.is_discard else 0
                 origin_s = time_s + max(hidden_s, 0)
+                if self._first_stamp_s is not None:
+                    shown_s = float((packet.pts or 0) * packet.time_base)
+                    origin_s -= seconds_since(self._first_stamp_s, shown_s)
             packet.pts = round((time_s - origin_s) * TICKS_PER_SECOND)
             packet.dts = None
             yield packet

@@ -76,3 +76,8 @@ class StreamClock:
             self._steps.append(step_s / self._packets_since_stamp)
             self.frame_s = median(self._steps)
         return time_s
+
+
+def seconds_since(zero_s: float, stamp_s: float) -> float:
+    """From one MPEG stamp to a later one, through a wrap of the clock."""
+    return (stamp_s - zero_s + MAX_REORDER_S) % MPEG_WRAP_S - MAX_REORDER_S

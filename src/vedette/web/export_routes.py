@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from fastapi import APIRouter
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from starlette.responses import StreamingResponse
 
 from vedette import api
+from vedette.archive import read_archive
 from vedette.web.shared import Id, Json, Session
 
 router = APIRouter()
@@ -48,8 +48,8 @@ def export_labels(session: Session) -> StreamingResponse:
 
 def _download(archive: Path, name: str, write: Callable[[Path], Path]) -> StreamingResponse:
     # The open file outlives its name, so nothing is left behind however the download ends.
-    with TemporaryDirectory(dir=archive) as scratch:
-        file = write(Path(scratch, name)).open("rb")
+    with read_archive(archive) as store, store.scratch() as scratch:
+        file = write(scratch / name).open("rb")
     return StreamingResponse(
         iter(lambda: file.read(2**20), b""),
         media_type="text/csv" if name.endswith(".csv") else "application/zip",

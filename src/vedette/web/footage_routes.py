@@ -106,8 +106,6 @@ def thumbnail(
 ) -> Response:
     """By the last part of a result's `thumbnail`."""
     try:
-        return Response(
-            (session.archive / "thumbnails" / name).read_bytes(), media_type="image/jpeg"
-        )
+        return Response((session.thumbnails / name).read_bytes(), media_type="image/jpeg")
     except FileNotFoundError:
         raise HTTPException(404, "There is no such picture.") from None

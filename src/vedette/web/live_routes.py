@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, HTTPException, Path
 from starlette.responses import FileResponse, Response
 
 from vedette import api
-from vedette.live.alerts import clip_of
+from vedette.archive.alerts import clip_of
 from vedette.review.zones import camera_picture
 from vedette.web.shared import Json, Limit, Session
 

@@ -2,7 +2,7 @@
 
 import { announce, download, send } from "./api.js";
 import { ask, el, toast } from "./dom.js";
-import { counted } from "./format.js";
+import { counted, length } from "./format.js";
 
 /** `getItems` gives the ids, when the user has agreed. */
 export function askExport(what, getItems) {
@@ -22,8 +22,9 @@ export function askExport(what, getItems) {
 export function askForget(what, order) {
   const text = "Its incidents, pictures, tracks and your verdicts leave the archive for good, and scans pass it over. Your own video files are not touched; what vedette recorded of it is deleted.";
   ask(`Forget ${what}?`, [el("p", {}, text)], "Forget", async () => {
-    const { moments, tracks } = await send("POST", "forget", order);
+    const { moments, tracks, alerts, video_s } = await send("POST", "forget", order);
     announce("forgot");
-    toast(`Forgot ${counted(moments, "moment")} and ${counted(tracks, "track")}.`);
+    const live = video_s ? `, ${counted(alerts, "alert")} and ${length(video_s)} of live video` : "";
+    toast(`Forgot ${counted(moments, "moment")}${live ? "," : " and"} ${counted(tracks, "track")}${live}.`);
   }, "bad");
 }

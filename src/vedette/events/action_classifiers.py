@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.core.boxes import Box
+from vedette.events.models import Model
 from vedette.perception.moments import Moments
 from vedette.perception.steps import pool_past_steps, steps_of
 from vedette.tasks.actions.classifier import ActionClassifier
@@ -20,7 +21,7 @@ MAX_IDLE_STEPS = 1024
 Chances = NDArray[np.floating]
 
 
-class ClipNamer:
+class ClipClassifier:
     """Names each moment from its own pictures."""
 
     needs_pictures, warm_up_s = True, 0.0
@@ -41,7 +42,7 @@ class ClipNamer:
         """It remembers nothing."""
 
 
-class StepNamer:
+class StepClassifier:
     """Gives each moment what an online model said at the moment's end."""
 
     def __init__(self, file: Path) -> None:
@@ -100,14 +101,18 @@ class StepNamer:
         return np.array(rows), np.array(ends)
 
 
-def name_moments(
-    classifier: ClipNamer | StepNamer, moments: Moments, pictures: RecentPictures
-) -> Chances:
-    """Not a number for a look at something still, which no model was trained on."""
-    chances = np.full((len(moments), len(classifier.classes)), np.nan)
-    if (moves := ~moments.are_still).any():
-        chances[moves] = classifier(moments[moves], pictures)
-    return chances
+class MomentClassifier:
+    """An archive's action or online model. It gives opinions with one column for each kind."""
 
+    def __init__(self, model: Model) -> None:
+        self._model = (ClipClassifier if model.task == "actions" else StepClassifier)(model.file)
+        self._columns = [self._model.classes.index(name) for name in model.kinds]
+        self.needs_pictures, self.warm_up_s = self._model.needs_pictures, self._model.warm_up_s
+        self.next_file = self._model.next_file
 
-NAMERS: dict[str, type[ClipNamer | StepNamer]] = {"actions": ClipNamer, "online": StepNamer}
+    def __call__(self, moments: Moments, pictures: RecentPictures) -> NDArray[np.float32]:
+        """Not a number for a follow-up, as no model was trained on anything still."""
+        chances = np.full((len(moments), len(self._columns)), np.nan, np.float32)
+        if (moves := ~moments.are_still).any():
+            chances[moves] = self._model(moments[moves], pictures)[:, self._columns]
+        return chances

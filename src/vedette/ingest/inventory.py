@@ -1,0 +1,135 @@
+"""Decide, for each file that a scan has found, its camera and whether it must be read."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vedette.archive import Archive
+from vedette.archive.cameras import Camera
+from vedette.archive.recordings import StoredRecording
+from vedette.core.time_zones import local_time_zone
+from vedette.ingest.registry import Match, match_files, register
+from vedette.ingest.stages import Reading, needs_reading
+from vedette.video.files import Content, FoundFiles
+from vedette.video.origin import find_origin, origin_from_path
+
+# The gaps that `watch` leaves for a scan to fill.
+EARLIER = "it was recorded before watching began; scan it"
+SHED = "skipped, as the machine could not keep up"
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    reading: Reading
+    camera: str | None = None
+    time_zone: str | None = None
+    is_detector_chosen: bool = False
+    restore: bool = False
+    again: bool = False
+
+
+def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) -> set[Path]:
+    """Give every found file a recording, waiting if it needs reading. Returns those that moved."""
+    matches = match_files(store, found.videos, found.unreadable, trust_times=not settings.again)
+    for path in found.unreadable:
+        known = store.recordings.at(path)
+        stamp = (known.content, known.modified_ns) if known else (Content(), time.time_ns())
+        matches.append(Match(path, *stamp, known))
+    # Opening files for their tags takes a while, and must not hold up other writers.
+    origins = {
+        match.path: (origin_from_path if match.path in found.unreadable else find_origin)(
+            match.path
+        )
+        for match in matches
+        if not match.record or _has_changed(match)
+    }
+    with store.transaction():
+        cameras, entries = _Cameras(store, matches, settings), []
+        for match in matches:
+            if match.record and match.record.is_own:
+                continue
+            camera = cameras.of(match)
+            record = replace(match.updated(), camera=camera) if match.record else None
+            if origin := origins.get(match.path):
+                new = match.as_new(camera, origin)
+                keeps_time = record and record.time_source == "arrival" and not origin.start
+                record = record if keeps_time else replace(new, id=record.id if record else 0)
+            assert record
+            is_restored = settings.restore and store.erasures.remove(
+                each.id for each in store.erasures.find(recording_id=record.id)
+            )
+            if origin or is_restored or _must_be_read(match, record, settings):
+                store.recordings.clear_results(record.id)
+                arrived = match.record.arrived if match.record else None
+                record = replace(settings.reading.begin(record), source="scan", arrived=arrived)
+            if match.path in found.unreadable and record.state != "done":
+                record = replace(record, state="refused", refusal=found.unreadable[match.path])
+            entries.append((match, record))
+        register(store, entries)
+        for folder in found.folders:  # It was refused when it could not be listed.
+            if refused := store.recordings.at(folder):
+                store.recordings.retire(refused)
+    return {match.path for match in matches if match.has_moved}
+
+
+def _has_changed(match: Match) -> bool:
+    """A file that was moved by copying has a new modification time, and is not read again."""
+    assert match.record
+    stored = match.record
+    is_touched = stored.modified_ns != match.modified_ns and not match.has_moved
+    return is_touched or stored.content.size != match.content.size
+
+
+def _must_be_read(match: Match, record: StoredRecording, settings: ScanSettings) -> bool:
+    assert match.record
+    if settings.again or match.record.is_retired or record.state == "refused":
+        return True
+    if needs_reading(record, settings.reading.gate):
+        return True
+    if any(gap.cause in (EARLIER, SHED) for gap in record.gaps):
+        return True
+    # A finished file keeps its tracks, unless another detector is asked for by name.
+    if record.state == "waiting" or settings.is_detector_chosen:
+        return record.detector != settings.reading.detector
+    return bool(settings.reading.detector) and not record.detector
+
+
+class _Cameras:
+    """Finds or makes the camera of each file."""
+
+    def __init__(self, store: Archive, matches: list[Match], settings: ScanSettings) -> None:
+        self._cameras, self._settings = store.cameras, settings
+        self._by_id: dict[int, Camera] = {}
+        # New files beside known ones join their camera, even if the folder has been renamed.
+        self._by_name: dict[str, int] = {}
+        if settings.camera:
+            named = store.cameras.called(settings.camera, any_case=True)
+            self._chosen = (named or self._new(settings.camera)).id
+        elif not all(match.record for match in matches):
+            for match in (each for each in matches if each.record):
+                self._by_name[_name_of(match.path)] = match.record.camera.id  # type: ignore[union-attr]
+
+    def of(self, match: Match) -> Camera:
+        if self._settings.camera:
+            return self._with_time_zone(self._chosen)
+        if known := match.record or match.displaced:
+            return self._with_time_zone(known.camera.id)
+        if (name := _name_of(match.path)) not in self._by_name:
+            self._by_name[name] = (self._cameras.with_alias(name) or self._new(name)).id
+        return self._with_time_zone(self._by_name[name])
+
+    def _new(self, name: str) -> Camera:
+        return self._cameras.save(Camera(name, self._settings.time_zone or local_time_zone()))
+
+    def _with_time_zone(self, camera_id: int) -> Camera:
+        if camera_id not in self._by_id:
+            camera, wanted = self._cameras.get(camera_id), self._settings.time_zone
+            if wanted and camera.zone != wanted:
+                camera = self._cameras.save(replace(camera, zone=wanted))
+            self._by_id[camera_id] = camera
+        return self._by_id[camera_id]
+
+
+def _name_of(path: Path) -> str:
+    return os.fsencode(origin_from_path(path).camera).decode(errors="replace")
