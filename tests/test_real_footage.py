@@ -66,7 +66,7 @@ def test_someone_who_stays_down_raises_nothing_else(found_in_held_falls):
 
 
 def test_one_fall_saved_in_every_way_that_recorders_do(forms, monkeypatch):
-    # Second looks would double its time, and read nothing that the first ones do not.
+    # Verifiers would double its time, and read nothing that the rest does not.
     monkeypatch.setattr("vedette.events.proposals.PROPOSAL_SCORE", 2)
     expected = json.loads((forms / "expected.json").read_text())
     coverage = {entry.file.name: entry for entry in vedette.scan(forms, people=False).coverage}

@@ -14,6 +14,9 @@ from vedette.core.batches import batches
 from vedette.perception.encoder import EXTRACTOR
 from vedette.perception.moments import CUES, FACTS, Moments, join_opinions, unknown_cues
 
+# Format 5 kept opinions after the cues, so CUES must never have that many numbers.
+FORMAT_5_CUES, FORMAT_5_WIDTH = 7, 14
+
 
 class MomentStore:
     """Only the moments of the extractor in use are ever read."""
@@ -145,11 +148,12 @@ class MomentStore:
 
 
 def _fitted_cues(packed: bytes, count: int) -> bytes:
-    """Earlier formats stored fewer cues, or more. Rewriting every block would double an archive."""
+    """Earlier formats stored other cues. Rewriting every block would double an archive."""
     if len(packed) == count * CUES.itemsize:
         return packed
     cues = unknown_cues(count).view("<f4").reshape(count, -1)
-    stored = np.frombuffer(packed, "<f4").reshape(count, -1)[:, : cues.shape[1]]
+    stored = np.frombuffer(packed, "<f4").reshape(count, -1)
+    stored = stored[:, :FORMAT_5_CUES] if stored.shape[1] == FORMAT_5_WIDTH else stored
     cues[:, : stored.shape[1]] = stored
     return cues.tobytes()
 
