@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from vedette.events.kinds import load_kinds
-from vedette.events.prompts import HEAD_FILE, SPREAD, PromptScorer
+from vedette.events.prompts import DEFAULT_PROMPT_SETTINGS, HEAD_FILE, PromptScorer
 from vedette.events.proposals import default_perceivers
 from vedette.events.runs import find_alerts
 from vedette.perception.moments import Moments
@@ -55,7 +55,10 @@ def fit(clips: Clips) -> np.ndarray:
         return misfit, inputs.T @ (expit(total) - is_fight) + ridge * weights
 
     # The fitted bias only says how common fights are in this set.
-    weights = SPREAD * minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x[:-1]
+    weights = (
+        DEFAULT_PROMPT_SETTINGS.spread
+        * minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x[:-1]
+    )
     return np.r_[weights, -weights @ mean].astype(np.float32)
 
 

@@ -98,6 +98,7 @@ def test_no_incident_runs_across_even_the_shortest_erasure(footage):
     scan(footage)
     vedette.forget(since="2024-03-09 12:00:11.2", until="2024-03-09 12:00:11.3")
     assert [each.end_s < 11.2 or each.start_s > 11.3 for each in fires()] == [True, True]
+    assert all(hit.end_s < 11.2 or hit.start_s > 11.3 for hit in vedette.search("фигура"))
 
 
 def test_the_picture_for_zones_is_not_a_forgotten_one(tmp_path):
@@ -258,7 +259,15 @@ def test_live_video_that_is_not_read_yet_is_forgotten_too(archive, fall):
     start = record(archive, fall, 60)
     vedette.forget(since=at(start - 1))
     assert len([*archive.glob("live/*/*")]) == 1
+    assert vedette.coverage()[1].reason == "forgotten"
     assert [datetime.fromisoformat(a["start"]) < at(start) for a in catch_up(archive)] == [True]
+
+
+def test_live_video_whose_start_is_cut_before_it_is_read_keeps_its_times(archive, fall):
+    start = record(archive, fall, 60)
+    vedette.forget(until=at(start + 1.5))
+    (alert,) = catch_up(archive)
+    assert vedette.coverage()[0].duration_s == pytest.approx(9, abs=0.2) and alert["end_s"] > 6
 
 
 def test_an_error_partway_keeps_what_was_read_and_confirmed(archive, fall, tmp_path, monkeypatch):

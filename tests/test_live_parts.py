@@ -201,6 +201,20 @@ def test_an_mp4_is_read_once_it_is_closed(tmp_path):
     assert is_closed_mp4(whole) and not is_closed_mp4(part) and not can_follow(part)
 
 
+def test_a_plain_mp4_is_known_by_what_it_holds_once_it_is_closed(archive, tmp_path):
+    with open_archive(archive, create=True) as store:
+        hall = store.cameras.save(HALL)
+    (path := tmp_path / "a.mp4").write_bytes(b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\0mdat")
+    live = LiveRecordings(archive, "", time.time())
+    live.open(path, hall, is_own=False)
+    write_video(path, scene(3))
+    live.advance(
+        Result(Watermark(Job(path), 3.0, is_final=True), Moments.join([]), [], [], [], []), hall
+    )
+    live.save()
+    assert not vedette.scan(path, people=False).read
+
+
 def test_a_renamed_file_is_not_read_again_and_an_overwritten_one_is(archive, tmp_path):
     with open_archive(archive, create=True) as store:
         hall = store.cameras.save(HALL)

@@ -7,6 +7,7 @@ from media import run
 from recorded import STREAM, at, catch_up, record
 
 import vedette
+from vedette.review.session import ReviewSession
 
 NOW, LATER = (
     f"{at(time.time() + s):%H:%M}-{at(time.time() + s + 7200):%H:%M}" for s in (-3600, 7200)
@@ -35,6 +36,7 @@ def test_a_list_says_what_a_policy_keeps_silent(archive, fall):
     record(archive, fall, 60)
     catch_up(archive, STREAM + f"schedule = '{LATER}'")
     assert "hall is silent on 1 fall incident" in run("incidents").stdout
+    assert ReviewSession(archive).incidents(*[None] * 4, False, None, 9, 0).silenced == 1
     assert [each.alert for each in vedette.incidents(kind="fall")] == [False]
     assert run("cameras", "hall", "--default-policy").returncode == 0
     assert [each.alert for each in vedette.incidents()] == [True]

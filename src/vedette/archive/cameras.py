@@ -77,8 +77,11 @@ class CameraStore:
 
     def called(self, name: str, any_case: bool = False) -> Camera | None:
         """The camera that has this name now."""
-        same = [each for each in self.all().values() if each.name.casefold() == name.casefold()]
-        return next(iter([each for each in same if each.name == name] + same * any_case), None)
+        query = f"SELECT {COLUMNS} FROM cameras WHERE name = CAST(? AS TEXT)"
+        if row := self._db.execute(query, [name.encode(errors="replace")]).fetchone():
+            return _camera_from(row)
+        others = self.all().values() if any_case else ()
+        return next((each for each in others if each.name.casefold() == name.casefold()), None)
 
     def with_alias(self, name: str) -> Camera | None:
         """The camera that this name has stood for so far, or else the one that has it now."""

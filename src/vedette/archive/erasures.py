@@ -6,6 +6,7 @@ the database, and the archive's own video, go in `finish_erasures`.
 """
 
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -35,6 +36,7 @@ MASK_MARGIN, MASK_HOLD_S = 0.25, 0.5
 # What is left of an annotation or a clip beside an erasure must last this long to count.
 MIN_PART_S = 0.05
 SIGHTED_SHARE = 0.9
+CLOSED_AFTER_S = 15.0  # The recorder closes a file when nothing has come for less than this.
 UNSEEN_S = 10.0  # No track goes on after a longer time without a box.
 
 
@@ -100,14 +102,18 @@ def erase_results(store: Archive, recording_id: int, after_s: float = -FOR_EVER_
     for erasure in store.erasures.find(recording_id=recording_id):
         if erasure.end_s < after_s - UNSEEN_S:
             continue
-        _erase_annotations(store, erasure)
+        if erasure.pending >= COPIES_LEFT:  # Once: what is said later is of what is left.
+            _erase_annotations(store, erasure)
         first_s = max(erasure.start_s, after_s)
         for block_id, moments in list(store.moments.blocks(recording_id, first_s, erasure.end_s)):
             is_shown = [erasure.hides(a, b, Box(*box)) for a, b, box, *_ in moments.facts.tolist()]
             if any(is_shown):
                 store.moments.keep(block_id, np.flatnonzero(np.logical_not(is_shown)))
+                store.stills.remake(recording_id)
         store.stills.remove_scenes(recording_id, *erasure.span)
         if erasure.path is None:
+            if store.stills.runs_across(recording_id, *erasure.span):
+                store.stills.remake(recording_id)
             # A track that ends here or before may yet go on after the erased stretch.
             for path in store.tracks.paths(recording_id, None, erasure.start_s):
                 store.tracks.split(path, *erasure.span)
@@ -203,11 +209,14 @@ def remove_copies(store: Archive) -> None:
 
 
 def _cut_video(store: Archive, recording_id: int) -> bool:
-    """False while `watch` is still writing or reading the file."""
+    """False while `watch` is still writing the file."""
     record = store.recordings.get(recording_id, or_retired=True)
     if not record.is_own or store.is_read_only or not record.path.exists():
         return True
-    if record.state == "waiting" and store.is_running("watch"):
+    is_open = (
+        record.state == "waiting" and record.path.stat().st_mtime > time.time() - CLOSED_AFTER_S
+    )
+    if is_open and store.is_running("watch"):
         return False
     spans = [each.span for each in store.erasures.find(recording_id=recording_id)]
     is_any_left = False
@@ -221,5 +230,9 @@ def _cut_video(store: Archive, recording_id: int) -> bool:
         if is_any_left := zero_s is not None and copy_without(record.path, zero_s, spans, copy):
             shutil.move(copy, record.path)
     if not is_any_left:
+        with store.transaction():  # Nothing is left to be read.
+            if (record := store.recordings.get(recording_id)).state == "waiting":
+                length_s = max(record.scanned_s, *(end_s for _, end_s in spans))
+                store.recordings.save(replace(record, state="done", scanned_s=length_s))
         record.path.unlink(missing_ok=True)
     return True

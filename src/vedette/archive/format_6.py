@@ -185,9 +185,7 @@ CREATE INDEX incidents_by_recording ON incidents (recording_id);
 CREATE INDEX incidents_by_block ON incidents (block_id);
 CREATE INDEX incidents_by_track ON incidents (track_id) WHERE track_id NOT NULL;
 CREATE INDEX incidents_by_rank
-    ON incidents (alert DESC, score DESC, id, kind, camera_id, start, end, verdict);
-CREATE VIEW annotated_recordings AS SELECT recording_id FROM annotations
-    UNION SELECT recording_id FROM sightings UNION SELECT recording_id FROM erasures
+    ON incidents (alert DESC, score DESC, id, kind, camera_id, start, end, verdict)
 """
 
 # `watch` in a moved archive read its own video a second time.

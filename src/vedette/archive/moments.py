@@ -33,8 +33,8 @@ class MomentStore:
             self._add_details(block_id or 0, moments, pictures)
 
     def keep(self, block_id: int, rows: NDArray[np.intp]) -> None:
-        """Drop a block's other rows. Its recording's stills show them, and are made again."""
-        recording_id, moments = self.block(block_id)
+        """Drop a block's other rows."""
+        _, moments = self.block(block_id)
         pictures = [self.picture(block_id, row) for row in rows.tolist()]
         for table in ("incidents", "thumbnails", "opinions"):
             self._db.execute(f"DELETE FROM {table} WHERE block_id = ?", [block_id])
@@ -45,11 +45,6 @@ class MomentStore:
             self._add_details(block_id, moments[rows], pictures)
         else:
             self._db.execute("DELETE FROM blocks WHERE id = ?", [block_id])
-        for statement in (
-            "DELETE FROM stills WHERE recording_id = ? AND length(actions)",
-            "REPLACE INTO waiting_blocks SELECT id FROM blocks WHERE recording_id = ?",
-        ):
-            self._db.execute(statement, [recording_id])
 
     def blocks(
         self, recording_id: int, start_s: float = -np.inf, end_s: float = np.inf

@@ -25,6 +25,12 @@ COLUMNS = (
     "identity, source, read_with, versions, detector, state, scanned_s, gaps, notes, refusal, "
     "arrived, first_stamp_s, is_retired"
 )
+IS_ANNOTATED = "({})".format(
+    " OR ".join(
+        f"EXISTS (SELECT 1 FROM {table} WHERE recording_id = recordings.id)"
+        for table in ("annotations", "sightings", "erasures")
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -128,13 +134,17 @@ class RecordingStore:
     def at(self, path: Path) -> StoredRecording | None:
         return next(iter(self._select("NOT is_retired AND path = ?", self._packed(path))), None)
 
-    def with_content(self, content: Content) -> list[StoredRecording]:
+    def with_content(self, content: Content, only_annotated: bool = False) -> list[StoredRecording]:
         """Retired ones too."""
-        return self._select("fingerprint = ?", content.fingerprint)
+        where = "fingerprint = ?" + f" AND {IS_ANNOTATED}" * only_annotated
+        return self._select(where, content.fingerprint)
+
+    def retired(self, camera_id: int | None = None) -> list[StoredRecording]:
+        return self._select("is_retired AND (?1 IS NULL OR camera_id = ?1)", camera_id)
 
     def annotated(self) -> list[StoredRecording]:
         """Those of which users have said or erased anything, retired ones too."""
-        return self._select("id IN annotated_recordings AND ?", True, details=False)
+        return self._select(f"{IS_ANNOTATED} AND ?", True, details=False)
 
     def cameras_by_id(self) -> list[tuple[int, str]]:
         """Each recording's id, with its camera's name."""
@@ -177,7 +187,7 @@ class RecordingStore:
         self._db.execute(
             "UPDATE alerts SET recording_id = NULL WHERE recording_id = ?", [recording.id]
         )
-        statement = "DELETE FROM recordings WHERE id = ? AND id NOT IN annotated_recordings"
+        statement = f"DELETE FROM recordings WHERE id = ? AND NOT {IS_ANNOTATED}"
         self._db.execute(statement, [recording.id])
 
     def remove(self, recording_id: int) -> None:

@@ -85,6 +85,19 @@ class StillStore(Table[Still]):
         ):
             self._db.execute(statement, (recording_id, start_s, end_s))
 
+    def remake(self, recording_id: int) -> None:
+        """Have the stills of a recording's moments made again."""
+        for statement in (
+            "DELETE FROM stills WHERE recording_id = ? AND length(actions)",
+            "REPLACE INTO waiting_blocks SELECT id FROM blocks WHERE recording_id = ?",
+        ):
+            self._db.execute(statement, [recording_id])
+
+    def runs_across(self, recording_id: int, start_s: float, end_s: float) -> bool:
+        query = "SELECT 1 FROM stills WHERE recording_id = ? AND end_s >= ? AND start_s <= ?"
+        found = self._db.execute(f"{query} AND length(actions)", (recording_id, start_s, end_s))
+        return bool(found.fetchone())
+
     def count_up_to(self, last_id: int) -> int:
         query = "SELECT count(*) FROM stills INDEXED BY stills_by_track WHERE id <= ?"
         return int(self._db.execute(query, [last_id]).fetchone()[0])

@@ -153,15 +153,30 @@ def cameras(arguments: Namespace) -> int:
         print_json(listed)
         return 0
     print_table(
-        ["camera", "zone", "clock error", "aspect", "fps"],
+        ["camera", "zone", "clock error", "aspect", "fps", "policy"],
         [
-            [c.name, c.zone, f"{c.clock_error_s:+g} s", figure(c.aspect, 2), figure(c.fps, 2)]
+            [
+                c.name,
+                c.zone,
+                f"{c.clock_error_s:+g} s",
+                figure(c.aspect, 2),
+                figure(c.fps, 2),
+                _policy(c.policy),
+            ]
             for c in listed
         ],
     )
     if arguments.aspect is not None or arguments.fps is not None:
         print("Scan this camera's footage again to apply the change.", file=sys.stderr)
     return 0
+
+
+def _policy(policy: api.CameraPolicy | None) -> str:
+    if policy is None:
+        return "-"
+    kinds = "the usual kinds" if policy.kinds is None else ", ".join(policy.kinds) or "no kind"
+    thresholds = (f"{kind} from {value:g}" for kind, value in policy.thresholds.items())
+    return "; ".join([kinds, *thresholds, *policy.schedule])
 
 
 def kinds(arguments: Namespace) -> int:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.incidents import StoredIncident
-from vedette.archive.timelines import BREAK_S, MARGIN_S, Timeline
+from vedette.archive.timelines import MARGIN_S, Timeline
 from vedette.core.boxes import Box
 from vedette.core.spans import Span
 from vedette.core.zones import Zone, are_watched
 from vedette.events.kinds import Kind
 from vedette.events.policy import Policy
 from vedette.events.rules import TimelineTrack
-from vedette.events.runs import Runs, alert_runs, runs_among
+from vedette.events.runs import Runs, alert_runs, kept_apart, runs_among
 from vedette.events.scorers import Columns, Scores
 from vedette.perception.moments import Moments
 from vedette.perception.people.detector import Label
@@ -112,12 +112,8 @@ class IncidentDetector:
         """
         scored = self._scored()
         if scored:
-            is_shown, apart = are_watched(zones, scored.moved_boxes), scored.facts.copy()
-            for start_s, end_s in erased:
-                is_after = scored.facts["start_s"] > end_s
-                is_shown &= is_after | (scored.facts["end_s"] < start_s)
-                for name in ("start_s", "end_s"):
-                    apart[name] += BREAK_S * is_after
+            is_shown = are_watched(zones, scored.moved_boxes) & _are_clear(scored.facts, erased)
+            apart = kept_apart(scored.facts, erased)
         for kind, policy in policies.items():
             if kind.rule:
                 events = self._rule_events(kind, zones, erased)
@@ -169,10 +165,14 @@ class IncidentDetector:
         events["box"] = events["reach"] = np.reshape([each.box for each in found], (-1, 4))
         events["score"], events["shown_s"] = 1.0, events["peak_s"]
         events["offset_s"] = self.timeline.offsets_s[self.timeline.file_at(events["peak_s"])]
-        is_shown = are_watched(zones, events["box"])
-        for start_s, end_s in erased:
-            is_shown &= (events["start_s"] > end_s) | (events["end_s"] < start_s)
-        return events[is_shown]
+        return events[are_watched(zones, events["box"]) & _are_clear(events, erased)]
+
+
+def _are_clear(rows: Rows, erased: Sequence[Span]) -> NDArray[np.bool_]:
+    """`erased` is in order, and its spans do not overlap."""
+    starts_s, ends_s = np.reshape(erased, (-1, 2)).T
+    begun = np.searchsorted(starts_s, rows["end_s"], side="right")
+    return np.asarray(begun == np.searchsorted(ends_s, rows["start_s"]))
 
 
 def _with_weak(

@@ -105,11 +105,15 @@ def silenced_incidents(
 ) -> dict[tuple[str, str], int]:
     """By camera and kind, how many incidents would be listed but for that camera's own policy."""
     with read_archive(archive) as store:
-        cameras, periods = store.cameras.all(), Selection(store, camera, since, until).periods
-        periods = {key: period for key, period in periods.items() if cameras[key].policy}
-        counts = store.incidents.silenced(Wanted(periods)) if periods else {}
-    silent = {kind.name for kind in kinds(archive=archive) if not kind.alerts} | {UNUSUAL}
-    return {(cameras[key].name, kind): n for (key, kind), n in counts.items() if kind not in silent}
+        return silenced_in(store, Scorers(store), Selection(store, camera, since, until))
+
+
+def silenced_in(store: Archive, scorers: Scorers, chosen: Selection) -> dict[tuple[str, str], int]:
+    cameras = store.cameras.all()
+    periods = {key: period for key, period in chosen.periods.items() if cameras[key].policy}
+    counts = store.incidents.silenced(Wanted(periods)) if periods else {}
+    usual = {kind.name for kind in scorers.kinds if kind.alerts} - {UNUSUAL}
+    return {(cameras[key].name, kind): n for (key, kind), n in counts.items() if kind in usual}
 
 
 def wanted_of(

@@ -1,12 +1,14 @@
 """Merge scored moments into runs, each of them one event in one place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.events.kinds import PAUSE_S
+from vedette.core.spans import Span
+from vedette.events.kinds import PAUSE_S, STILL_PAUSE_S
 
 EDGE_SHARE = 0.8
 
@@ -61,6 +63,15 @@ def alert_runs(
     """The runs that reach the threshold, with the slightly weaker moments that lead in and out."""
     runs = runs_among(facts, np.flatnonzero(scores >= EDGE_SHARE * threshold), pause_s)
     return runs[runs.highest(scores) >= threshold]
+
+
+def kept_apart(facts: NDArray[np.void], erased: Sequence[Span]) -> NDArray[np.void]:
+    """With times from which no run across an erased span can be made."""
+    breaks = np.searchsorted(sorted(end_s for _, end_s in erased), facts["start_s"])
+    facts = facts.copy()
+    for name in ("start_s", "end_s"):
+        facts[name] += 2 * STILL_PAUSE_S * breaks
+    return facts
 
 
 def runs_among(facts: NDArray[np.void], chosen: Rows, pause_s: float) -> Runs:

@@ -74,7 +74,7 @@ def coverage_of(store: Archive) -> list[Coverage]:
             cause = f"the model {model.name} has not named its actions; run the scan again"
             unnamed[recording_id].append(Gap(0.0, None, cause))
     judged = {each.recording_id for each in store.annotations.find()}
-    replaced = {r.path for r in store.recordings.annotated() if r.is_retired and r.id in judged}
+    replaced = {r.path for r in store.recordings.retired() if r.id in judged}
     status = watch_status(archive=store.folder)
     being_read = {c.recording for c in status.cameras} if status and status.running else set()
     ordered = in_time_order(store.recordings.all())

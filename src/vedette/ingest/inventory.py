@@ -10,13 +10,9 @@ from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
 from vedette.core.time_zones import local_time_zone
 from vedette.ingest.registry import Match, match_files, register
-from vedette.ingest.stages import Reading, needs_reading
+from vedette.ingest.stages import Reading, has_skipped, needs_reading
 from vedette.video.files import Content, FoundFiles
 from vedette.video.origin import find_origin, origin_from_path
-
-# The gaps that `watch` leaves for a scan to fill.
-EARLIER = "it was recorded before watching began; scan it"
-SHED = "skipped, as the machine could not keep up"
 
 
 @dataclass(frozen=True)
@@ -56,10 +52,15 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
                 keeps_time = record and record.time_source == "arrival" and not origin.start
                 record = record if keeps_time else replace(new, id=record.id if record else 0)
             assert record
-            is_restored = settings.restore and store.erasures.remove(
-                each.id for each in store.erasures.find(recording_id=record.id)
+            is_restored = (
+                settings.restore
+                and match.path not in found.unreadable
+                and store.erasures.remove(
+                    each.id for each in store.erasures.find(recording_id=record.id)
+                )
             )
-            if origin or is_restored or _must_be_read(match, record, settings):
+            is_lost = match.path in found.unreadable and record.state == "done"  # Keep its results.
+            if not is_lost and (origin or is_restored or _must_be_read(match, record, settings)):
                 store.recordings.clear_results(record.id)
                 arrived = match.record.arrived if match.record else None
                 record = replace(settings.reading.begin(record), source="scan", arrived=arrived)
@@ -85,9 +86,7 @@ def _must_be_read(match: Match, record: StoredRecording, settings: ScanSettings)
     assert match.record
     if settings.again or match.record.is_retired or record.state == "refused":
         return True
-    if needs_reading(record, settings.reading.gate):
-        return True
-    if any(gap.cause in (EARLIER, SHED) for gap in record.gaps):
+    if needs_reading(record, settings.reading.gate) or has_skipped(record):
         return True
     # A finished file keeps its tracks, unless another detector is asked for by name.
     if record.state == "waiting" or settings.is_detector_chosen:
@@ -107,8 +106,7 @@ class _Cameras:
             named = store.cameras.called(settings.camera, any_case=True)
             self._chosen = (named or self._new(settings.camera)).id
         elif not all(match.record for match in matches):
-            for match in (each for each in matches if each.record):
-                self._by_name[_name_of(match.path)] = match.record.camera.id  # type: ignore[union-attr]
+            self._by_name = {_name_of(m.path): m.record.camera.id for m in matches if m.record}
 
     def of(self, match: Match) -> Camera:
         if self._settings.camera:

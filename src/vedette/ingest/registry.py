@@ -5,11 +5,13 @@ other footage under the same name is a new one.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import takewhile
+from functools import cache, partial
+from itertools import chain, takewhile
 from pathlib import Path
 
 from vedette.archive import Archive
@@ -23,6 +25,7 @@ from vedette.video.recorder import NAME_FORMAT
 
 LATEST_NS = 2**63 - 1  # SQLite's largest number. A recorder's clock can say anything.
 LIVE = "live"
+GROWING_AT_ONCE = 16  # In one folder: a recorder writes a file for each channel.
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,13 @@ class Match:
         record = self.record.unread() if self.record.is_retired else self.record
         if self.has_moved and (origin := origin_from_path(self.path)).start:
             record = replace(record, recorded_time=origin.start, time_source=origin.time_source)
-        now = {"path": self.path, "content": self.content, "modified_ns": self.modified_ns}
-        return replace(record, is_retired=False, **now)  # type: ignore[arg-type]
+        return replace(
+            record,
+            path=self.path,
+            content=self.content,
+            modified_ns=self.modified_ns,
+            is_retired=False,
+        )
 
 
 def modified_ns(status: os.stat_result) -> int:
@@ -78,7 +86,7 @@ def match_files(
     """This changes nothing. A file that cannot be opened goes into `unreadable`.
 
     With `trust_times`, one with the size and modification time that it had is not looked into.
-    `last` may have been renamed as it grew.
+    `last`, or else any recording with something to lose, may have been renamed as it grew.
     """
     matches = []
     for path in paths:
@@ -86,27 +94,19 @@ def match_files(
             matches.append(_at_its_path(store.recordings.at(path), path, trust_times))
         except OSError as error:
             unreadable[path] = f"cannot be opened: {error.strerror}"
-    if all(match.record for match in matches):
+    unknown = [match for match in matches if not match.record]
+    if not unknown:
         return matches
-    taken = {match.record.id for match in matches if match.record}
-    # Comparing with every recording would be slow, and only these have anything to lose.
-    said = [*store.recordings.annotated(), *([last] if last else [])]
-    vanished = [each for each in said if not each.is_own and not os.path.lexists(each.path)]
-    for n, match in enumerate(matches):
-        if not match.record and (found := _moved_here(store, match, vanished, taken)):
-            taken.add(found.id)
-            matches[n] = replace(match, record=found)
-    return matches
+    strays = _Strays(store, matches, [last] if last else store.recordings.annotated())
+    found = {match.path: strays.take(match) for match in unknown}
+    return [replace(match, record=match.record or found[match.path]) for match in matches]
 
 
 def _at_its_path(known: StoredRecording | None, path: Path, trust_times: bool) -> Match:
     status = path.stat()
     if known and (known.is_own or (trust_times and known.state != "refused")):
-        is_untouched = (known.content.size, known.modified_ns) == (
-            status.st_size,
-            modified_ns(status),
-        )
-        if known.is_own or is_untouched:
+        now = status.st_size, modified_ns(status)
+        if known.is_own or (known.content.size, known.modified_ns) == now:
             return Match(path, known.content, known.modified_ns, known)
     match = Match(path, Content.of(path), modified_ns(status))
     # An empty or refused file says nothing of what it will hold.
@@ -114,26 +114,51 @@ def _at_its_path(known: StoredRecording | None, path: Path, trust_times: bool) -
     return replace(match, record=known) if is_same else replace(match, displaced=known)
 
 
-def _moved_here(
-    store: Archive, match: Match, vanished: Sequence[StoredRecording], taken: set[int]
-) -> StoredRecording | None:
-    def names_in_common(other: StoredRecording) -> int:
-        pairs = zip(reversed(other.path.parts), reversed(match.path.parts), strict=False)
-        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+class _Strays:
+    """The recordings whose footage is no longer at their path, and may be one of the new files.
 
-    twins = sorted(store.recordings.with_content(match.content), key=names_in_common, reverse=True)
-    beside = (each for each in vanished if each.path.parent == match.path.parent)
-    grown = (each for each in beside if each.content.size and _holds(match.path, each))
-    for found in twins:
-        if found.id not in taken and (found.is_retired or _has_left(found, match.path)):
-            return found
-    return next((found for found in grown if found.id not in taken), None)
+    Of `growing`, a file may also have grown as it moved. Comparing every recording would be slow.
+    """
 
+    def __init__(
+        self, store: Archive, matches: list[Match], growing: list[StoredRecording]
+    ) -> None:
+        self._store, self._taken = store, {match.record.id for match in matches if match.record}
+        self._new_files = {os.path.realpath(match.path) for match in matches if not match.record}
+        self._twins: dict[str, dict[str, list[StoredRecording]]] = {}
+        self._growing = defaultdict(list)
+        for record in sorted(growing, key=lambda each: -each.modified_ns):
+            beside = self._growing[record.path.parent]
+            if len(beside) < GROWING_AT_ONCE and record.content.size and not record.path.exists():
+                beside.append(record)
 
-def _has_left(record: StoredRecording, new: Path) -> bool:
-    """Whether its footage is gone from its path, or that is only another way to reach `new`."""
-    is_alias = os.path.realpath(record.path) == os.path.realpath(new)
-    return is_alias or not _holds(record.path, record)
+    def take(self, match: Match) -> StoredRecording | None:
+        def names_in_common(other: StoredRecording) -> int:
+            pairs = zip(reversed(other.path.parts), reversed(match.path.parts), strict=False)
+            return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+        twins = self._twins_of(match.content)
+        choices = chain(
+            sorted(twins.get(match.path.name, ()), key=names_in_common, reverse=True),
+            chain.from_iterable(twins.values()),
+            (each for each in self._growing[match.path.parent] if _holds(match.path, each)),
+        )
+        found = next((each for each in choices if each.id not in self._taken), None)
+        self._taken.update([found.id] if found else ())
+        return found
+
+    def _twins_of(self, content: Content) -> dict[str, list[StoredRecording]]:
+        """By their files' names."""
+        if content.fingerprint not in self._twins:
+            self._twins[content.fingerprint] = by_name = defaultdict(list)
+            for twin in self._store.recordings.with_content(content):
+                if twin.id not in self._taken and (twin.is_retired or self._has_left(twin)):
+                    by_name[twin.path.name].append(twin)
+        return self._twins[content.fingerprint]
+
+    def _has_left(self, record: StoredRecording) -> bool:
+        """Its path may also be only another way to reach one of the new files."""
+        return os.path.realpath(record.path) in self._new_files or not _holds(record.path, record)
 
 
 def _holds(path: Path, record: StoredRecording) -> bool:
@@ -147,11 +172,12 @@ def register(
 ) -> list[StoredRecording]:
     """Store each file's recording, and retire the footage that it replaced. Use a transaction."""
     records = []
+    annotated = cache(partial(store.recordings.with_content, only_annotated=True))
     for match, record in entries:
         if record != match.record:
             record = store.recordings.save(record)
         if not match.record:
-            _inherit_erasures(store, record)
+            _inherit_erasures(store, record, annotated(record.content))
         records.append(record)
     placed = {record.id for record in records}
     for match, _ in entries:
@@ -167,29 +193,29 @@ def is_copy(record: StoredRecording, other: StoredRecording) -> bool:
     return not are_named or record.recorded_time == other.recorded_time
 
 
-def _copies(store: Archive, record: StoredRecording) -> list[StoredRecording]:
-    twins = store.recordings.with_content(record.content) if record.content.size else []
-    return [each for each in twins if each.id != record.id and is_copy(record, each)]
-
-
-def _inherit_erasures(store: Archive, record: StoredRecording) -> None:
+def _inherit_erasures(
+    store: Archive, record: StoredRecording, twins: list[StoredRecording]
+) -> None:
     """Scanning a copy must not bring back what was erased."""
     found = {
         replace(erasure, recording_id=record.id, pending=FINISHED, id=None)
-        for copy in _copies(store, record)
-        for erasure in store.erasures.find(recording_id=copy.id)
+        for twin in twins
+        if record.content.size and is_copy(record, twin)
+        for erasure in store.erasures.find(recording_id=twin.id)
     }
     store.erasures.add_all(found)
 
 
 def _hand_over(store: Archive, gone: StoredRecording) -> None:
     """If the camera still has a copy of the footage, that takes over what was said of it."""
-    for copy in _copies(store, gone):
-        if not copy.is_retired and copy.camera.id == gone.camera.id and _holds(copy.path, copy):
-            for table in (store.annotations, store.sightings, store.erasures):
+    for copy in store.recordings.with_content(gone.content) if gone.content.size else ():
+        is_listed = copy.id != gone.id and not copy.is_retired and copy.camera.id == gone.camera.id
+        if is_listed and is_copy(gone, copy) and _holds(copy.path, copy):
+            for table in (store.annotations, store.sightings):
                 ids = [each.id for each in table.find(recording_id=gone.id)]
                 table.update_all(ids, recording_id=copy.id)
-            store.erasures.update_all(ids, pending=RESULTS_LEFT)
+            ids = [each.id for each in store.erasures.find(recording_id=gone.id)]
+            store.erasures.update_all(ids, recording_id=copy.id, pending=RESULTS_LEFT)
             store.incidents.clear(copy.camera.id)
             return
 

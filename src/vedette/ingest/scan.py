@@ -26,7 +26,7 @@ from vedette.ingest.coverage import Coverage, coverage_of
 from vedette.ingest.inventory import ScanSettings, take_inventory
 from vedette.ingest.opinions import name_actions, verify_stored
 from vedette.ingest.saving import SAVE_EVERY_S, save_results
-from vedette.ingest.stages import Reading, job_of, needs_reading
+from vedette.ingest.stages import Reading, has_skipped, job_of, needs_reading
 from vedette.networks.runtime import Precision, best_precision
 from vedette.perception.appearance import start_loading
 from vedette.perception.lanes import analyse_in_lanes
@@ -146,7 +146,7 @@ def _unfinished(store: Archive, again: bool) -> dict[Reading, dict[Path, bool]]:
     found: dict[Reading, dict[Path, bool]] = defaultdict(dict)
     is_watching = store.is_running("watch")
     for record in store.recordings.all(details=False):
-        is_outdated = again or needs_reading(record)
+        is_outdated = again or needs_reading(record) or has_skipped(record)
         if record.state == "waiting" and record.source != "scan" and is_watching:
             continue
         if record.state == "waiting" or (record.state == "done" and is_outdated):

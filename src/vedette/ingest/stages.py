@@ -11,6 +11,10 @@ from vedette.perception import moments
 from vedette.perception.people import tracks
 from vedette.perception.reading import Job
 
+# The gaps that `watch` leaves for a scan to fill.
+EARLIER = "it was recorded before watching began; scan it"
+SHED = "skipped, as the machine could not keep up"
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -47,6 +51,10 @@ def needs_reading(record: StoredRecording, gate: bool = True) -> bool:
     # Decoding everything gives all that the gate would.
     wanted = _settings(record.camera, gate), _settings(record.camera, gate=False)
     return not record.is_own and record.read_with not in wanted
+
+
+def has_skipped(record: StoredRecording) -> bool:
+    return any(gap.cause in (EARLIER, SHED) for gap in record.gaps)
 
 
 def missing_verifiers(record: StoredRecording) -> list[type[KindVerifier]]:

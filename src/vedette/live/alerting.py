@@ -57,7 +57,6 @@ class Alerter:
 
     def __init__(self, store: Archive, raised_before: Iterable[StoredAlert]) -> None:
         self.kind_names: set[str] = set()
-        self.erased_until_s: float | None = None
         self._classifiers: dict[str, MomentClassifier] = {}
         self._detector: IncidentDetector | None = None
         # Results are not stored yet, so blocks and tracks go by serial numbers of their own.
@@ -112,11 +111,10 @@ class Alerter:
         now_s, timeline = offset_s + record.scanned_s, detector.timeline
         kept = detector.keep_recent(now_s)
         self._jpegs = {serial: self._jpegs[serial] for serial in kept}
-        recent_files = np.flatnonzero(timeline.ends_s > now_s - 2 * CONTEXT_S).tolist()
-        erased = erased_on(store, timeline.part(recent_files))
-        self.erased_until_s = erased[-1][1] - offset_s if erased else None
         if not has_news:
             return []
+        recent_files = np.flatnonzero(timeline.ends_s > now_s - 2 * CONTEXT_S).tolist()
+        erased = erased_on(store, timeline.part(recent_files))
         found = detector.incidents(self._policies, record.camera.zones, erased, include_weak=False)
         return list(self._new(found, timeline))
 

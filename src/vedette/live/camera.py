@@ -137,8 +137,8 @@ class LiveCamera(threading.Thread):
         if mark.refusal and (not self.source.is_own or self.source.is_growing(record.path)):
             self._fail(f"{record.path.name}: {mark.refusal}")
         found = self._alerter.add(store, result, record, self._reader.recent)
-        if (erased_until_s := self._alerter.erased_until_s) is not None:
-            self._reader.replay.drop_until(erased_until_s)
+        for erasure in store.erasures.find(recording_id=record.id):
+            self._reader.replay.drop(*erasure.span)
         for new in found:
             self._raise(store, new, record)
         self._clips.complete(store, mark, record)

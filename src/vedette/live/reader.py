@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vedette.core.errors import UnreadableVideoError
 from vedette.core.spans import Gap, merge_gaps
-from vedette.ingest.inventory import SHED
+from vedette.ingest.stages import SHED
 from vedette.live.vitals import Vitals
 from vedette.perception.clocks import Clocks
 from vedette.perception.gate import pictures_match

@@ -12,7 +12,6 @@ from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.spans import Gap
-from vedette.ingest.inventory import EARLIER
 from vedette.ingest.registry import (
     Match,
     is_copy,
@@ -22,7 +21,7 @@ from vedette.ingest.registry import (
     register,
 )
 from vedette.ingest.saving import SAVE_EVERY_S, advanced, save_results
-from vedette.ingest.stages import Reading
+from vedette.ingest.stages import EARLIER, Reading
 from vedette.live.folder_source import QUIET_S
 from vedette.perception.pipeline import Result
 from vedette.video.files import Content
@@ -80,6 +79,8 @@ class LiveRecordings:
             known, match = None, replace(match, record=None)
         if not known:
             return match, self._new(match, camera, is_own)
+        if known.is_own and not known.scanned_s:
+            return match, self._reading.begin(known)
         if known.is_retired or known.state == "refused" or not known.scanned_s:
             return match, replace(self._new(match, camera, is_own), id=known.id)
         has_grown = match.content.size > known.content.size
@@ -133,17 +134,16 @@ class LiveRecordings:
         except UsageError:  # It could not be stored when it was opened.
             unread = replace(self.record.unread(), id=0, scanned_s=self._saved_s)
             stored = store.recordings.at(unread.path) or store.recordings.save(unread)
-        if (stored.scanned_s, stored.source, stored.is_retired) != (
-            self._saved_s,
-            self.record.source,
-            False,
-        ):
+        is_as_left = (stored.scanned_s, stored.source) == (self._saved_s, self.record.source)
+        if stored.is_retired or not is_as_left:
             return None  # A scan has taken the file over.
         if self.problem:
             lost = Gap(stored.scanned_s, self.record.scanned_s, "its results could not be stored")
             stored = replace(stored, gaps=(*stored.gaps, lost))
-        with suppress(OSError):  # With this a scan knows the file, however far it has grown.
-            if not stored.is_own and stored.content.is_in(stored.path):
+        # With this a scan knows the file, however far it has grown. Until any of it has been read,
+        # it may have changed altogether, as a plain MP4 does when it is closed.
+        with suppress(OSError):
+            if not stored.is_own and (not stored.scanned_s or stored.content.is_in(stored.path)):
                 changed = modified_ns(stored.path.stat())
                 stored = replace(stored, content=Content.of(stored.path), modified_ns=changed)
         store.recordings.save(stored)

@@ -60,11 +60,9 @@ def _add_models(file: Path, cameras: dict[str, CameraSettings], archive: Path) -
 
 def _camera_for(store: Archive, name: str, settings: CameraSettings) -> Camera:
     """A table keeps its camera through any rename, unless it has been retitled to follow one."""
-    sources = {(each.camera_id, each.source) for each in store.cameras.aliases.find()}
-    choices = [
-        each for each in (store.cameras.with_alias(name), store.cameras.called(name)) if each
-    ]
-    same_source = [each for each in choices if (each.id, _source_of(settings)) in sources]
+    cameras, source = store.cameras, _source_of(settings)
+    choices = [each for each in (cameras.with_alias(name), cameras.called(name)) if each]
+    same_source = [c for c in choices if cameras.aliases.find(camera_id=c.id, source=source)]
     for camera in same_source + choices:
         return camera
     return store.cameras.save(Camera(name, settings.time_zone or local_time_zone()))

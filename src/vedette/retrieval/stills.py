@@ -10,11 +10,12 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from vedette.archive import Archive
+from vedette.archive.erasures import erased_spans
 from vedette.archive.stills import Still, WaitingScene
 from vedette.core.batches import batches
 from vedette.core.boxes import WHOLE_PICTURE, Box
 from vedette.core.progress import OnProgress, Progress
-from vedette.events.runs import find_runs
+from vedette.events.runs import find_runs, kept_apart
 from vedette.perception.appearance import NAME, submit_still
 from vedette.perception.encoder import Vectors
 from vedette.perception.moments import Moments
@@ -94,7 +95,8 @@ def _of_stretches(store: Archive, recording_id: int, block_ids: list[int]) -> It
     moments = Moments.join(list(blocks.values()))
     origins = [(block_id, row) for block_id, block in blocks.items() for row in range(len(block))]
     facts = moments.facts
-    for run in map(np.array, find_runs(facts, np.arange(len(facts)))):
+    apart = kept_apart(facts, erased_spans(store, recording_id))
+    for run in map(np.array, find_runs(apart, np.arange(len(facts)))):
         length_s = facts["end_s"][run].max() - facts["start_s"][run].min()
         for rows in np.array_split(run, min(len(run), int(np.ceil(length_s / STRETCH_S)) or 1)):
             shown = rows[facts["speed"][rows].argmax()]

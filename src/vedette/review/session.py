@@ -14,7 +14,7 @@ from vedette.core.errors import VedetteError
 from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import Progress
-from vedette.events.incidents import Incident, describe_incident, wanted_of
+from vedette.events.incidents import Incident, describe_incident, silenced_in, wanted_of
 from vedette.events.ranking import update_ranking
 from vedette.events.scorers import Scorers, settings_stamp
 from vedette.ingest.scan import refresh_archive
@@ -29,8 +29,11 @@ BUSY_SHARE = 0.1
 
 @dataclass(frozen=True)
 class IncidentPage:
+    """`silenced` counts those that are left out only by their camera's policy."""
+
     total: int
     incidents: list[Incident]
+    silenced: int
 
 
 class ReviewSession:
@@ -80,11 +83,12 @@ class ReviewSession:
         offset: int,
     ) -> IncidentPage:
         with read_archive(self.archive) as store, store.transaction(write=False):
-            chosen = Selection(store, camera, since, until)
-            wanted = wanted_of(chosen, Scorers(store), kind, include_weak, verdict)
+            chosen, scorers = Selection(store, camera, since, until), Scorers(store)
+            wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
             found = store.incidents.best(wanted, limit, offset)
             described = [describe_incident(store, chosen, each) for each in found]
-            return IncidentPage(store.incidents.count(wanted), described)
+            silenced = {} if kind or include_weak else silenced_in(store, scorers, chosen)
+            return IncidentPage(store.incidents.count(wanted), described, sum(silenced.values()))
 
     def _work(self) -> None:
         with read_archive(self.archive) as store, suppress(InterruptedError):

@@ -40,10 +40,12 @@ class Replay:
         while self._bytes > MAX_BYTES or (len(groups) > 1 and groups[1][0][0] < time_s - KEPT_S):
             self._bytes -= sum(len(data) for _, data in groups.popleft())
 
-    def drop_until(self, time_s: float) -> None:
-        """Let go of every picture up to that time, and of those that are built on them."""
-        while self._groups and self._groups[0][0][0] <= time_s + self._zero_s:
-            self._bytes -= sum(len(data) for _, data in self._groups.popleft())
+    def drop(self, start_s: float, end_s: float) -> None:
+        """Let go of this stretch, with all that comes before it and all that is built on it."""
+        groups = self._groups
+        if groups and groups[-1][-1][0] >= start_s + self._zero_s:
+            while groups and groups[0][0][0] <= end_s + self._zero_s:
+                self._bytes -= sum(len(data) for _, data in groups.popleft())
 
     @property
     def can_save(self) -> bool:

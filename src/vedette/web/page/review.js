@@ -11,7 +11,7 @@ import * as timeline from "./timeline.js";
 const PAGE = 60, MAX_PAGE = 500;
 const form = $("#review form"), more = $("#review .more");
 const history = [];
-let shown = PAGE, total = 0, saving = Promise.resolve();
+let shown = PAGE, total = 0, silenced = 0, saving = Promise.resolve();
 
 export const cards = new Cards($("#review .cards"), describe, open);
 export const keys = { c: () => judge("confirmed"), x: () => judge("rejected"), z: undo };
@@ -64,6 +64,7 @@ async function fetchFirst(count, signal) {
     const limit = Math.min(count - found.length, MAX_PAGE);
     const page = await get("incidents", { ...query, limit, offset: found.length }, signal);
     found.push(...page.incidents);
+    silenced = page.silenced;
     total = page.incidents.length ? page.total : found.length;
   } while (found.length < Math.min(count, total));
   return found;
@@ -73,6 +74,7 @@ function whenEmpty() {
   const { recordings, working, scanning } = shared.status;
   if (working || scanning) return empty("Nothing yet", "vedette is still working. Incidents appear here as they are found.");
   if (!recordings) return empty("No footage yet", "Run “vedette scan FOLDER”, and it appears here.");
+  if (silenced) return empty("Nothing alerted", `A camera’s policy keeps ${counted(silenced, "incident")} silent. “Weaker too” shows them.`);
   const hint = form.elements.include_weak.checked ? "" : " “Weaker too” adds what scored below the thresholds.";
   return empty("Nothing here in what was read", `No incident fits these filters.${hint}`);
 }
@@ -81,6 +83,7 @@ async function load(isQuiet) {
   total = 0;
   await cards.load((signal) => fetchFirst(shown, signal), whenEmpty, isQuiet);
   $("h2", form).textContent = counted(total, form.elements.include_weak.checked ? "candidate" : "incident");
+  $(".silenced", form).textContent = silenced ? `${silenced.toLocaleString()} more silent by policy` : "";
   more.hidden = cards.items.length >= total;
   $(".export", form).disabled = !total;
 }
