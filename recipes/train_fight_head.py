@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from vedette.events.kinds import load_kinds
+from vedette.events.kind_files import load_kinds
 from vedette.events.prompts import DEFAULT_PROMPT_SETTINGS, HEAD_FILE, PromptScorer
 from vedette.events.proposals import default_perceivers
 from vedette.events.runs import find_alerts

@@ -12,9 +12,9 @@ from recorded import STREAM, catch_up, record
 
 import vedette
 from vedette.archive import open_archive
+from vedette.archive.timelines import TimelineTrack
 from vedette.core.boxes import Box
 from vedette.events import rules, verifiers
-from vedette.events.rules import TimelineTrack
 from vedette.events.rules.stays import Stays
 from vedette.events.verifiers.presence import Presence
 from vedette.events.verifiers.wider_view import WiderView

@@ -1,3 +1,5 @@
+import tomllib
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +8,8 @@ from hypothesis import strategies as st
 from media import scene, write_video
 
 import vedette
+from vedette.events.kind_files import BUILT_IN, built_in_tables
+from vedette.events.kind_tables import checked_tables
 from vedette.events.kinds import PAUSE_S
 from vedette.events.runs import find_runs
 from vedette.events.verifiers.presence import who_is_there
@@ -173,3 +177,7 @@ def test_a_kind_that_is_only_ranked_is_listed_when_it_is_asked_for(scanned, tmp_
     assert "fire" not in {each.kind for each in vedette.incidents(archive=scanned, kinds_file=own)}
     found = vedette.incidents(archive=scanned, kinds_file=own, kind="fire")
     assert [each.alert for each in found] == [False] * 3
+
+
+def test_the_built_in_kinds_are_valid_as_they_stand():
+    assert checked_tables(tomllib.loads(BUILT_IN.read_text()), BUILT_IN) == built_in_tables()

@@ -9,7 +9,8 @@ from vedette.core.spans import Gap
 from vedette.core.zones import Zone
 from vedette.events.evaluation import IncidentEvaluation, evaluate_incidents
 from vedette.events.incidents import Incident, incidents, silenced_incidents
-from vedette.events.kinds import Kind, kinds
+from vedette.events.kind_files import kinds
+from vedette.events.kinds import Kind
 from vedette.events.models import Model, add_model, models, remove_model
 from vedette.events.unusual import cameras_warming_up
 from vedette.evidence.export import export

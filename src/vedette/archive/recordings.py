@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -25,6 +25,7 @@ COLUMNS = (
     "identity, source, read_with, versions, detector, state, scanned_s, gaps, notes, refusal, "
     "arrived, first_stamp_s, is_retired"
 )
+MANY = 200
 IS_ANNOTATED = "({})".format(
     " OR ".join(
         f"EXISTS (SELECT 1 FROM {table} WHERE recording_id = recordings.id)"
@@ -134,6 +135,13 @@ class RecordingStore:
     def at(self, path: Path) -> StoredRecording | None:
         return next(iter(self._select("NOT is_retired AND path = ?", self._packed(path))), None)
 
+    def at_paths(self, paths: Sequence[Path]) -> dict[Path, StoredRecording]:
+        """For many paths, reading every recording is quicker than asking for each."""
+        if len(paths) < MANY:
+            return {path: record for path in paths if (record := self.at(path))}
+        wanted = set(paths)
+        return {record.path: record for record in self.all() if record.path in wanted}
+
     def with_content(self, content: Content, only_annotated: bool = False) -> list[StoredRecording]:
         """Retired ones too."""
         where = "fingerprint = ?" + f" AND {IS_ANNOTATED}" * only_annotated
@@ -201,12 +209,14 @@ class RecordingStore:
         active = "active" if details else "'[]' AS active"
         query = f"SELECT {COLUMNS}, {active} FROM recordings WHERE {where} ORDER BY id"
         cursor = self._db.execute(query, [value])
-        names, camera = [each[0] for each in cursor.description], lru_cache(None)(self._cameras.get)
+        names, cameras = [each[0] for each in cursor.description], dict[int, Camera]()
         records = []
         for values in cursor.fetchall():
             row = dict(zip(names, values, strict=True))
             row["path"] = self._folder / os.fsdecode(row["path"])
-            row["camera"] = camera(row.pop("camera_id"))
+            if (camera_id := row.pop("camera_id")) not in cameras:
+                cameras[camera_id] = self._cameras.get(camera_id)
+            row["camera"] = cameras[camera_id]
             row["content"] = Content(row.pop("size"), row.pop("fingerprint"), row.pop("body"))
             row["recorded_time"] = datetime.fromisoformat(row["recorded_time"])
             row["versions"] = _parsed(row["versions"])

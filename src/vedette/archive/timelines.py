@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,21 @@ from numpy.typing import NDArray
 from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
 from vedette.archive.store import Archive
+from vedette.perception.people.detector import Label
+from vedette.perception.people.tracks import TrackPath
 from vedette.perception.reading import is_contiguous
 
 # Footage this close to a recording is ranked with it, so an incident at its edge stays whole.
 MARGIN_S = 600
 BREAK_S = MARGIN_S + 1
+
+
+class TimelineTrack(NamedTuple):
+    """A track's path through all of its files, in seconds of the timeline."""
+
+    id: int
+    label: Label
+    path: TrackPath
 
 
 @dataclass(frozen=True)

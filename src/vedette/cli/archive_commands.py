@@ -192,7 +192,7 @@ def kinds(arguments: Namespace) -> int:
                 k.threshold,
                 "yes" if k.alerts else "no",
                 "yes" if k.measured else "no",
-                "; ".join(k.looks_like),
+                f"the rule `{k.rule.when}`" if k.rule else "; ".join(k.looks_like),
             ]
             for k in listed
         ],

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.archive.incidents import StoredIncident
-from vedette.archive.timelines import MARGIN_S, Timeline
+from vedette.archive.timelines import MARGIN_S, Timeline, TimelineTrack
 from vedette.core.boxes import Box
 from vedette.core.spans import Span
 from vedette.core.zones import Zone, are_watched
 from vedette.events.kinds import Kind
 from vedette.events.policy import Policy
-from vedette.events.rules import TimelineTrack
 from vedette.events.runs import Runs, alert_runs, kept_apart, runs_among
 from vedette.events.scorers import Columns, Scores
 from vedette.perception.moments import Moments

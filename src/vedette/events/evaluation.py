@@ -10,7 +10,8 @@ import numpy as np
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
-from vedette.events.kinds import Kind, described_kinds, load_kinds
+from vedette.events.kind_files import load_kinds
+from vedette.events.kinds import Kind, described_kinds
 from vedette.events.prompts import PromptScorer
 from vedette.events.proposals import default_perceivers
 from vedette.events.runs import find_alerts

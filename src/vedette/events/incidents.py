@@ -18,7 +18,8 @@ from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
-from vedette.events.kinds import UNUSUAL, kinds
+from vedette.events.kind_files import kinds
+from vedette.events.kinds import UNUSUAL
 from vedette.events.ranking import update_ranking
 from vedette.events.scorers import Scorers
 from vedette.perception.windows import WINDOW_S
@@ -90,8 +91,8 @@ def incidents(
         update_ranking(store, scorers, near, on_progress)
         with store.transaction(write=False):
             if files is not None:
-                records = (store.recordings.at(Path(path).absolute()) for path in files)
-                wanted = replace(wanted, recording_ids=[each.id for each in records if each])
+                records = store.recordings.at_paths([Path(path).absolute() for path in files])
+                wanted = replace(wanted, recording_ids=[each.id for each in records.values()])
             found = store.incidents.best(wanted, limit)
             return [describe_incident(store, chosen, each) for each in found]
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Container
 
-from vedette.events.kinds import MEASURED, load_kinds
+from vedette.events.kind_files import load_kinds
+from vedette.events.kinds import MEASURED
 from vedette.events.prompts import PromptScorer
 from vedette.events.verifiers import KindVerifier, all_verifiers
 from vedette.networks.runtime import Precision

@@ -17,7 +17,8 @@ from vedette.archive.cameras import Camera
 from vedette.core.errors import UsageError
 from vedette.core.tables import label_name
 from vedette.events.actions import ActionScorer, action_models
-from vedette.events.kinds import UNUSUAL, Kind, described_kinds, kinds
+from vedette.events.kind_files import kinds
+from vedette.events.kinds import UNUSUAL, Kind, described_kinds
 from vedette.events.models import ModelScorer, models
 from vedette.events.policy import Policy, policy_for
 from vedette.events.prompts import PromptScorer

@@ -104,7 +104,7 @@ class _Plan:
             version_of(replace(timeline.camera, name="", policy=None)),
         )
         states = [
-            repr([r.id, r.recorded_time, r.scanned_s, r.versions, self._contents.get(r.id)])
+            version_of(r.id, r.recorded_time, r.scanned_s, r.versions, self._contents.get(r.id))
             for r in records
         ]
         unnamed = {

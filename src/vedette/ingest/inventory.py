@@ -1,7 +1,9 @@
-"""Decide, for each file that a scan has found, its camera and whether it must be read."""
+"""Decide which files a scan must read, and the camera of each."""
 
 import os
 import time
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,8 +13,10 @@ from vedette.archive.recordings import StoredRecording
 from vedette.core.time_zones import local_time_zone
 from vedette.ingest.registry import Match, match_files, register
 from vedette.ingest.stages import Reading, has_skipped, needs_reading
+from vedette.networks.runtime import Precision
+from vedette.perception.people.detector import Detector
 from vedette.video.files import Content, FoundFiles
-from vedette.video.origin import find_origin, origin_from_path
+from vedette.video.origin import Origin, find_origin, origin_from_path
 
 
 @dataclass(frozen=True)
@@ -32,46 +36,43 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
         known = store.recordings.at(path)
         stamp = (known.content, known.modified_ns) if known else (Content(), time.time_ns())
         matches.append(Match(path, *stamp, known))
+    matches = [match for match in matches if not (match.record and match.record.is_own)]
     # Opening files for their tags takes a while, and must not hold up other writers.
-    origins = {
-        match.path: (origin_from_path if match.path in found.unreadable else find_origin)(
-            match.path
-        )
-        for match in matches
-        if not match.record or _has_changed(match)
-    }
+    changed = [match.path for match in matches if not match.record or _has_changed(match)]
+    origins = {p: origin_from_path(p) if p in found.unreadable else find_origin(p) for p in changed}
     with store.transaction():
         cameras, entries = _Cameras(store, matches, settings), []
         for match in matches:
-            if match.record and match.record.is_own:
-                continue
-            camera = cameras.of(match)
-            record = replace(match.updated(), camera=camera) if match.record else None
-            if origin := origins.get(match.path):
-                new = match.as_new(camera, origin)
-                keeps_time = record and record.time_source == "arrival" and not origin.start
-                record = record if keeps_time else replace(new, id=record.id if record else 0)
-            assert record
-            is_restored = (
-                settings.restore
-                and match.path not in found.unreadable
-                and store.erasures.remove(
-                    each.id for each in store.erasures.find(recording_id=record.id)
-                )
-            )
-            is_lost = match.path in found.unreadable and record.state == "done"  # Keep its results.
-            if not is_lost and (origin or is_restored or _must_be_read(match, record, settings)):
+            record = _recording_for(match, cameras.of(match), origins.get(match.path))
+            if cause := found.unreadable.get(match.path):
+                if record.state != "done":  # Otherwise what was read of it stays.
+                    record = replace(record, state="refused", refusal=cause)
+            elif _restored(store, record, settings) or _must_be_read(match, record, settings):
                 store.recordings.clear_results(record.id)
-                arrived = match.record.arrived if match.record else None
-                record = replace(settings.reading.begin(record), source="scan", arrived=arrived)
-            if match.path in found.unreadable and record.state != "done":
-                record = replace(record, state="refused", refusal=found.unreadable[match.path])
+                record = replace(settings.reading.begin(record), source="scan")
             entries.append((match, record))
         register(store, entries)
         for folder in found.folders:  # It was refused when it could not be listed.
             if refused := store.recordings.at(folder):
                 store.recordings.retire(refused)
     return {match.path for match in matches if match.has_moved}
+
+
+def _recording_for(match: Match, camera: Camera, origin: Origin | None) -> StoredRecording:
+    """A file that is new or has changed comes with its `origin`."""
+    if not match.record:
+        assert origin
+        return match.as_new(camera, origin)
+    record = replace(match.updated(), camera=camera)
+    # When `watch` saw it arrive is surer than when it was last modified.
+    if origin and (origin.start or record.time_source != "arrival"):
+        return replace(match.as_new(camera, origin), id=record.id, arrived=record.arrived)
+    return record
+
+
+def _restored(store: Archive, record: StoredRecording, settings: ScanSettings) -> bool:
+    erasures = store.erasures.find(recording_id=record.id) if settings.restore else []
+    return bool(erasures and store.erasures.remove(each.id for each in erasures))
 
 
 def _has_changed(match: Match) -> bool:
@@ -83,8 +84,9 @@ def _has_changed(match: Match) -> bool:
 
 
 def _must_be_read(match: Match, record: StoredRecording, settings: ScanSettings) -> bool:
-    assert match.record
-    if settings.again or match.record.is_retired or record.state == "refused":
+    if not match.record or match.record.is_retired or _has_changed(match):
+        return True
+    if settings.again or record.state == "refused":
         return True
     if needs_reading(record, settings.reading.gate) or has_skipped(record):
         return True
@@ -131,3 +133,33 @@ class _Cameras:
 
 def _name_of(path: Path) -> str:
     return os.fsencode(origin_from_path(path).camera).decode(errors="replace")
+
+
+def unfinished_files(store: Archive, again: bool) -> dict[Reading, dict[Path, bool]]:
+    """The files that are still there and need reading, and whether that is from their start."""
+    found: dict[Reading, dict[Path, bool]] = defaultdict(dict)
+    is_watching = store.is_running("watch")
+    for record in store.recordings.all(details=False):
+        is_outdated = again or needs_reading(record) or has_skipped(record)
+        if record.state == "waiting" and record.source != "scan" and is_watching:
+            continue
+        if record.state == "waiting" or (record.state == "done" and is_outdated):
+            with suppress(OSError):
+                if record.content.is_in(record.path):
+                    found[Reading.of(record)][record.path] = is_outdated
+    return found
+
+
+def begin_again(
+    store: Archive, reading: Reading, files: dict[Path, bool], precision: Precision | None
+) -> Detector | None:
+    """Clear the outdated results, once the detector that they were made with has loaded."""
+    finder = Detector(reading.detector.partition(" [(")[0], precision) if reading.detector else None
+    if finder:
+        finder.load()
+    with store.transaction():
+        for path in (path for path, is_outdated in files.items() if is_outdated):
+            if record := store.recordings.at(path):
+                store.recordings.clear_results(record.id)
+                store.recordings.save(reading.begin(record))
+    return finder

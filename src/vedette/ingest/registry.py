@@ -6,7 +6,7 @@ other footage under the same name is a new one.
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -78,7 +78,7 @@ def modified_ns(status: os.stat_result) -> int:
 
 def match_files(
     store: Archive,
-    paths: Iterable[Path],
+    paths: Sequence[Path],
     unreadable: dict[Path, str],
     trust_times: bool = True,
     last: StoredRecording | None = None,
@@ -88,10 +88,10 @@ def match_files(
     With `trust_times`, one with the size and modification time that it had is not looked into.
     `last`, or else any recording with something to lose, may have been renamed as it grew.
     """
-    matches = []
+    matches, known = [], store.recordings.at_paths(paths)
     for path in paths:
         try:
-            matches.append(_at_its_path(store.recordings.at(path), path, trust_times))
+            matches.append(_at_its_path(known.get(path), path, trust_times))
         except OSError as error:
             unreadable[path] = f"cannot be opened: {error.strerror}"
     unknown = [match for match in matches if not match.record]
@@ -126,7 +126,7 @@ class _Strays:
         self._store, self._taken = store, {match.record.id for match in matches if match.record}
         self._new_files = {os.path.realpath(match.path) for match in matches if not match.record}
         self._twins: dict[str, dict[str, list[StoredRecording]]] = {}
-        self._growing = defaultdict(list)
+        self._growing: dict[Path, list[StoredRecording]] = defaultdict(list)
         for record in sorted(growing, key=lambda each: -each.modified_ns):
             beside = self._growing[record.path.parent]
             if len(beside) < GROWING_AT_ONCE and record.content.size and not record.path.exists():
@@ -150,10 +150,10 @@ class _Strays:
     def _twins_of(self, content: Content) -> dict[str, list[StoredRecording]]:
         """By their files' names."""
         if content.fingerprint not in self._twins:
-            self._twins[content.fingerprint] = by_name = defaultdict(list)
+            by_name = self._twins[content.fingerprint] = {}
             for twin in self._store.recordings.with_content(content):
                 if twin.id not in self._taken and (twin.is_retired or self._has_left(twin)):
-                    by_name[twin.path.name].append(twin)
+                    by_name.setdefault(twin.path.name, []).append(twin)
         return self._twins[content.fingerprint]
 
     def _has_left(self, record: StoredRecording) -> bool:

@@ -19,14 +19,14 @@ from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.core.tables import check_name
 from vedette.core.time_zones import find_time_zone
-from vedette.events.kinds import write_kinds_template
+from vedette.events.kind_files import write_kinds_template
 from vedette.events.proposals import default_perceivers
 from vedette.ingest.cluster import analyse_on, connected
 from vedette.ingest.coverage import Coverage, coverage_of
-from vedette.ingest.inventory import ScanSettings, take_inventory
+from vedette.ingest.inventory import ScanSettings, begin_again, take_inventory, unfinished_files
 from vedette.ingest.opinions import name_actions, verify_stored
 from vedette.ingest.saving import SAVE_EVERY_S, save_results
-from vedette.ingest.stages import Reading, has_skipped, job_of, needs_reading
+from vedette.ingest.stages import Reading, job_of
 from vedette.networks.runtime import Precision, best_precision
 from vedette.perception.appearance import start_loading
 from vedette.perception.lanes import analyse_in_lanes
@@ -114,8 +114,8 @@ def scan(
             files = read(settings.reading, finder, in_scan)
         else:
             moved, files = set(), []
-            for reading, records in _unfinished(store, again).items():
-                files += read(reading, _begin_again(store, reading, records, precision), {*records})
+            for reading, own in unfinished_files(store, again).items():
+                files += read(reading, begin_again(store, reading, own, precision), set(own))
             in_scan = {record.path for record in store.recordings.all(details=False)}
         stored = (each for each in store.recordings.all(details=False) if each.path in in_scan)
         verify_stored(store, stored, precision, on_progress)
@@ -139,36 +139,6 @@ def _find(
     if not found.videos and not found.unreadable:
         raise UsageError(f"there are no recordings in {', '.join(map(str, named))}")
     return found
-
-
-def _unfinished(store: Archive, again: bool) -> dict[Reading, dict[Path, bool]]:
-    """The files that are still there and need reading, and whether that is from their start."""
-    found: dict[Reading, dict[Path, bool]] = defaultdict(dict)
-    is_watching = store.is_running("watch")
-    for record in store.recordings.all(details=False):
-        is_outdated = again or needs_reading(record) or has_skipped(record)
-        if record.state == "waiting" and record.source != "scan" and is_watching:
-            continue
-        if record.state == "waiting" or (record.state == "done" and is_outdated):
-            with suppress(OSError):
-                if record.content.is_in(record.path):
-                    found[Reading.of(record)][record.path] = is_outdated
-    return found
-
-
-def _begin_again(
-    store: Archive, reading: Reading, files: dict[Path, bool], precision: Precision | None
-) -> Detector | None:
-    """Clear the outdated results, once the detector that they were made with has loaded."""
-    finder = Detector(reading.detector.partition(" [(")[0], precision) if reading.detector else None
-    if finder:
-        finder.load()
-    with store.transaction():
-        for path in (path for path, is_outdated in files.items() if is_outdated):
-            if record := store.recordings.at(path):
-                store.recordings.clear_results(record.id)
-                store.recordings.save(reading.begin(record))
-    return finder
 
 
 def _read(

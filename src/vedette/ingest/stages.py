@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
@@ -77,5 +78,6 @@ def job_of(record: StoredRecording) -> Job:
     )
 
 
+@lru_cache
 def _settings(camera: Camera, gate: bool) -> str:
     return json.dumps([camera.aspect, camera.fps, gate, *camera.blackout])

@@ -14,7 +14,8 @@ from vedette.archive.store import ACTOR
 from vedette.archive.watch_status import WatchStatus, save_status, watch_status
 from vedette.core.errors import VedetteError
 from vedette.core.jsonable import to_json
-from vedette.events.kinds import Kind, write_kinds_template
+from vedette.events.kind_files import write_kinds_template
+from vedette.events.kinds import Kind
 from vedette.events.policy import Policy
 from vedette.events.proposals import default_perceivers
 from vedette.events.scorers import Scorers, settings_stamp

@@ -15,7 +15,7 @@ from vedette.archive.watch_status import watch_status
 from vedette.core.errors import DamagedArchiveError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.machine import cores
-from vedette.events.kinds import kinds
+from vedette.events.kind_files import kinds
 from vedette.events.models import models
 from vedette.ingest.coverage import coverage_of
 from vedette.maintenance.offline import SCANNING_MODELS

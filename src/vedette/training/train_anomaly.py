@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vedette.events.kinds import described_kinds, load_kinds
+from vedette.events.kind_files import load_kinds
+from vedette.events.kinds import described_kinds
 from vedette.events.prompts import PromptScorer
 from vedette.tasks.anomaly.data import read_anomaly_data
 from vedette.tasks.features import is_feature_file

@@ -23,7 +23,7 @@ SYSTEM_NAMES = frozenset(
     {".DS_Store", ".Spotlight-V100", ".fseventsd", ".git", "@eaDir", "System Volume Information"}
 )
 FINGERPRINT_BLOCKS, FINGERPRINT_BLOCK_BYTES = 8, 32 * 1024
-HEAD_BYTES, MIN_BODY_BYTES = 256 * 1024, 4096
+HEAD_BYTES, MIN_BODY_BYTES, BODY_BLOCK_BYTES = 256 * 1024, 4096, 4096
 
 
 @dataclass
@@ -104,19 +104,21 @@ def fingerprint(path: Path, size: int | None = None) -> str:
     With `size`, it is what the file gave when it was that long.
     """
     size = path.stat().st_size if size is None else size
-    return hashlib.sha256(str(size).encode() + _samples(path, 0, size)).hexdigest()
+    return hashlib.sha256(
+        str(size).encode() + _samples(path, 0, size, FINGERPRINT_BLOCK_BYTES)
+    ).hexdigest()
 
 
 def _body(path: Path, size: int) -> str:
     """Empty where it would prove nothing, as in a file that is padded with zeros."""
-    samples = _samples(path, min(size // 2, HEAD_BYTES), size)
+    samples = _samples(path, min(size // 2, HEAD_BYTES), size, BODY_BLOCK_BYTES)
     is_telling = size >= MIN_BODY_BYTES and samples.count(0) < len(samples) / 2
     return hashlib.sha256(samples).hexdigest()[:32] if is_telling else ""
 
 
-def _samples(path: Path, start: int, end: int) -> bytes:
-    length = min(end - start, FINGERPRINT_BLOCK_BYTES)
-    with path.open("rb") as file:
+def _samples(path: Path, start: int, end: int, block_bytes: int) -> bytes:
+    length = min(end - start, block_bytes)
+    with path.open("rb", buffering=0) as file:
         last = end - start - length
         places = (start + last * n // (FINGERPRINT_BLOCKS - 1) for n in range(FINGERPRINT_BLOCKS))
         return b"".join(os.pread(file.fileno(), length, place) for place in places)

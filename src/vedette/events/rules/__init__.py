@@ -7,18 +7,9 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import ClassVar, NamedTuple
 
+from vedette.archive.timelines import TimelineTrack
 from vedette.core.boxes import Box
 from vedette.core.settings_files import Flag, SettingsTable, Text, Texts
-from vedette.perception.people.detector import Label
-from vedette.perception.people.tracks import TrackPath
-
-
-class TimelineTrack(NamedTuple):
-    """A track's path through all of its files, in seconds of the timeline."""
-
-    id: int
-    label: Label
-    path: TrackPath
 
 
 class Finding(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, Strict
 
-from vedette.archive.timelines import MARGIN_S
+from vedette.archive.timelines import MARGIN_S, TimelineTrack
 from vedette.core.boxes import Box
 from vedette.core.settings_files import must_be, number, one_of
 from vedette.core.zones import mask_of
-from vedette.events.rules import Finding, Rule, TimelineTrack
+from vedette.events.rules import Finding, Rule
 from vedette.perception.people.detector import LABELS
 from vedette.perception.people.tracks import boxes_at
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.events.kinds import Kind, load_kinds
+from vedette.events.kind_files import load_kinds
+from vedette.events.kinds import Kind
 from vedette.events.sentences import SentenceMatcher
 from vedette.events.verifiers import KindVerifier, Opinions
 from vedette.networks.runtime import Network
