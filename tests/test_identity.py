@@ -113,6 +113,7 @@ def test_only_a_confirmation_covers_a_peak_that_comes_after_it(confirmed, archiv
     with open_archive(archive) as store:
         (found,), said = store.incidents.find(kind="fire"), store.annotations.find()
     assert verdict_on(replace(found, peak_s=20, end_s=21), said) == later
+    assert verdict_on(replace(found, track_id=1, peak_s=found.peak_s + 1.2), said) is None
     assert verdict_on(replace(found, start_s=19, peak_s=20, end_s=21), said) is None
 
 

@@ -20,7 +20,7 @@ from vedette.perception.moments import Moments
 from vedette.tasks import few_shot as teaching
 
 # The same event may peak a moment away after another scan or with another model.
-SAME_PEAK_S = 1.1
+SAME_PEAK_S, SAME_BOX = 1.1, 0.5
 BACKGROUND_BLOCKS, BACKGROUND_MOMENTS = 400, 4000
 AT_ONCE = 2048
 
@@ -46,7 +46,11 @@ def verdict_on(incident: StoredIncident, annotations: Iterable[Annotation]) -> V
             continue
         offset_s = offsets_s[said.recording_id]
         peaks_in_it = said.start_s <= incident.peak_s - offset_s <= said.end_s
-        if peaks_in_it and said.recording_id == incident.peak_recording_id:
+        if incident.track_id:  # A rule finds people side by side, and a verdict is on one of them.
+            is_then = abs(incident.peak_s - offset_s - said.peak_s) <= SAME_PEAK_S
+            is_there = shared_areas(np.array(said.box), np.array(incident.box)).item() > SAME_BOX
+            verdict = said.says if is_then and is_there else verdict
+        elif peaks_in_it and said.recording_id == incident.peak_recording_id:
             verdict = said.says if said.box.overlaps(incident.box) else verdict
         elif said.says == "confirmed" and said.start_s <= said.peak_s <= said.end_s:
             went_on = incident.start_s <= said.peak_s + offset_s <= incident.end_s
