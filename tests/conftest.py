@@ -133,7 +133,7 @@ def as_plain_user():
     """Runs the command so that permissions hold, even for root."""
     from media import VEDETTE
 
-    limits = ["--bounding-set", "-dac_override,-fowner", "--inh-caps", "-all"]
+    limits = ["--bounding-set", "-dac_override,-dac_read_search,-fowner", "--inh-caps", "-all"]
     prefix = [] if os.geteuid() else [program("setpriv"), *limits]
     run = partial(subprocess.run, capture_output=True, text=True, timeout=500)
     return lambda *arguments: run([*prefix, VEDETTE, *arguments])

@@ -71,6 +71,17 @@ def test_lost_annotations_are_reported(said, archive, tmp_path):
     assert vedette.backup(tmp_path / "rescued").lost == ["annotations"]
 
 
+def test_a_read_only_archive_that_has_lost_its_cameras_is_rescued(
+    said, archive, tmp_path, as_plain_user
+):
+    spoil(archive, "cameras")
+    archive.chmod(0o500)
+    report = json.loads(as_plain_user("backup", "--out", tmp_path / "rescued", "--json").stdout)
+    archive.chmod(0o700)
+    assert (report["annotations"], report["erasures"], report["lost"]) == (2, 1, ["cameras"])
+    assert vedette.marks(archive=tmp_path / "rescued") == said[1]
+
+
 def test_a_database_that_was_cut_short_is_rescued(said, archive, tmp_path):
     os.truncate(archive / DATABASE, (archive / DATABASE).stat().st_size * 2 // 3)
     report = vedette.backup(tmp_path / "rescued")

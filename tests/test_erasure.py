@@ -191,6 +191,11 @@ def test_a_copy_of_forgotten_footage_stays_forgotten(footage, tmp_path):
     vedette.forget(**CUT)
     report = scan(shutil.copytree(footage.parent, tmp_path / "backup"))
     assert report.coverage[0].gaps == [vedette.Gap(10.5, 16.5, "forgotten")]
+    assert (
+        not scan(shutil.copytree(footage.parent, tmp_path / "wanted"), restore=True)
+        .coverage[0]
+        .gaps
+    )
 
 
 KILLED = """
@@ -299,9 +304,10 @@ def test_a_killed_export_leaves_nothing_beside_its_output(footage, archive, tmp_
     with subprocess.Popen([VEDETTE, "export", "--blur", "--out", out / "a.zip"]) as process:
         until(lambda: [*tmp_path.rglob("clips/*.mkv")])
         process.send_signal(signal.SIGKILL)
-    assert not [*out.iterdir()] and [*archive.glob("scratch/*")]
+    assert not [*out.iterdir()] and [*archive.glob("scratch/*/*")]
+    (archive / "scratch/.DS_Store").touch()
     vedette.forget(**CUT)
-    assert not [*archive.glob("scratch/*")]
+    assert not [*archive.glob("scratch/*/*")]
 
 
 def test_an_export_fails_if_something_is_forgotten_meanwhile(footage, tmp_path):
@@ -311,3 +317,51 @@ def test_an_export_fails_if_something_is_forgotten_meanwhile(footage, tmp_path):
             tmp_path / "a.zip", [fires()[0].id], on_progress=lambda _: vedette.forget(**CUT)
         )
     assert not (tmp_path / "a.zip").exists()
+
+
+def test_a_forgotten_person_is_forgotten_in_the_copies_that_are_already_scanned(site, tmp_path):
+    vedette.scan(shutil.copytree(site / "ward", tmp_path / "usb"), zone="UTC")
+    assert vedette.forget(camera="usb", until="2024-03-09 14:00:00.1").copies == [
+        *site.glob("ward/*")
+    ]
+    vedette.forget(tracks=[each.id for each in vedette.people(camera="ward")])
+    assert vedette.people(camera="usb") == []
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copy])
+def test_a_forgotten_file_that_grows_and_goes_elsewhere_stays_forgotten(footage, tmp_path, carry):
+    ffmpeg("-i", footage, "-c", "copy", path := footage.with_suffix(".ts"))
+    footage.unlink()
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) * 9 // 10])
+    scan(path)
+    vedette.forget(**CUT)
+    path.write_bytes(content)
+    (tmp_path / "done").mkdir()
+    carry(path, tmp_path / "done")
+    assert {entry.reason for entry in scan(tmp_path).coverage} == {"forgotten"}
+
+
+def test_an_erasure_stays_on_its_pictures_when_a_raw_streams_rate_is_set(footage):
+    ffmpeg("-i", footage, "-c", "copy", raw := footage.with_suffix(".h264"))
+    scan(raw)
+    vedette.forget(**CUT)
+    vedette.set_camera("hall", fps=5)
+    assert scan(raw).coverage[0].gaps == [vedette.Gap(21, 33, "forgotten")]
+    assert max(corners(b"".join(preview(1, (18, 36))))) < 150
+
+
+def test_forget_covers_a_file_that_would_not_open(footage, as_plain_user):
+    footage.chmod(0)
+    assert as_plain_user("scan", "--no-people", "--zone=UTC", footage).returncode == 1
+    vedette.forget(camera="hall")
+    footage.chmod(0o600)
+    assert scan(footage).coverage[0].reason == "forgotten" and fires() == []
+
+
+def test_a_later_file_does_not_reach_back_into_a_forgotten_end(footage, archive):
+    scan(footage)
+    vedette.forget(since="2024-03-09 12:00:24")
+    scan(write_video(footage.with_stem("20240309_120026"), scene(4, [(0, 30)], start_s=26)))
+    with open_archive(archive) as store:
+        assert min(block.facts["start_s"].min() for _, block in store.moments.blocks(2)) >= 0

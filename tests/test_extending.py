@@ -1,13 +1,13 @@
 """Verifiers and rules are one file each, and every stage can be made again in place."""
 
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from media import ffmpeg
 from recorded import STREAM, catch_up, record
 
 import vedette
@@ -78,7 +78,9 @@ def test_a_scan_reads_again_in_place_what_an_older_version_made(
     archive, fall, tmp_path, monkeypatch, stage
 ):
     (tmp_path / "ward").mkdir()
-    tracked, untracked, gone = (shutil.copy(fall, tmp_path / "ward" / f"{n}.mp4") for n in range(3))
+    tracked, untracked, gone = paths = [tmp_path / "ward" / f"{n}.mp4" for n in range(3)]
+    for path in paths:
+        ffmpeg("-i", fall, "-c", "copy", "-metadata", f"title={path.stem}", path)
     vedette.scan([tracked, gone]), vedette.scan(untracked, people=False)
     gone.unlink()
     for each in vedette.incidents():

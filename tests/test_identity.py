@@ -268,3 +268,70 @@ def test_a_moved_archive_goes_on_where_it_was(archive, fall, tmp_path):
     )
     assert all(os.path.isfile(alert.message[name]) for name in ("file", "clip", "thumbnail"))  # noqa: PTH113
     assert vedette.export(tmp_path / "a.zip", [after.id], archive=moved).exists()
+
+
+def test_a_file_that_is_scanned_while_it_is_being_put_back_loses_nothing(confirmed):
+    vedette.forget(until="2024-03-09 12:00:00.1")
+    content = confirmed.read_bytes()
+    for part in (content[: len(content) // 2], content):
+        confirmed.write_bytes(part)
+        (entry,) = scan(confirmed).coverage
+    assert (entry.reason, entry.notes, fires()[0].verdict) == ("forgotten", [], "confirmed")
+
+
+def test_a_move_in_two_steps_keeps_the_verdict_and_lists_it_once(confirmed, tmp_path):
+    scan(copy := shutil.copytree(confirmed.parent, tmp_path / "case 17"))
+    confirmed.unlink()
+    scan(copy)
+    assert [(i.file.parent, i.verdict) for i in fires()] == [(copy, "confirmed")]
+
+
+@pytest.fixture
+def two_files(tmp_path, any_motion):
+    names = ["20240309_120000.mp4", "20240309_120005.mp4"]
+    frames = (scene(5, [(2, 8)], start_s=5 * n) for n in range(2))
+    paths = [write_video(tmp_path / "hall" / n, f) for n, f in zip(names, frames, strict=True)]
+    scan(paths)
+    return paths
+
+
+def test_a_verdict_over_two_files_is_not_exported_for_other_footage(two_files, tmp_path):
+    def verdicts(name):
+        bundle = zipfile.ZipFile(vedette.export(tmp_path / name, [fires()[0].id]))
+        return [clip["verdict"] for clip in json.loads(bundle.read("manifest.json"))["clips"]]
+
+    vedette.judge(fires()[0].id, "confirmed")
+    assert verdicts("a.zip") == ["confirmed"] * 2
+    scan(write_video(two_files[1], scene(5, [(0, 2)], top=60)))
+    assert verdicts("b.zip")[1] is None
+
+
+def test_a_route_keeps_every_part_of_a_track_when_one_file_is_read_again(site):
+    track = max(vedette.people(camera="north"), key=lambda each: each.end_s - each.start_s)
+    vedette.set_route("A", [track.id])
+    vedette.scan(site / "north/20240309_120000.mp4", again=True)
+    assert max(each.end for each in vedette.routes()[0].tracks) == track.end
+
+
+def test_a_renamed_file_keeps_its_time_and_ids_when_it_is_touched(confirmed):
+    (before,) = fires()
+    scan(renamed := confirmed.rename(confirmed.with_stem("the fire")))
+    renamed.touch()
+    assert scan(renamed).read and [(i.id, i.start) for i in fires()] == [(before.id, before.start)]
+
+
+def test_a_scan_with_no_path_notices_an_overwritten_file(confirmed):
+    write_video(confirmed, scene(4, [(1, 3)], top=20))
+    assert vedette.scan().read == [confirmed] and [each.verdict for each in fires()] == [None]
+
+
+def test_a_file_that_is_overwritten_during_its_scan_is_not_stored_as_the_old_one(confirmed):
+    def overwrite(progress):
+        if "Loading" in progress.message:
+            write_video(confirmed, scene(5, [(1, 4)], noise=2))
+
+    assert "during the scan" in scan(confirmed, again=True, on_progress=overwrite).refused[0].reason
+    with pytest.raises(vedette.VedetteError, match="has not been read that far"):
+        vedette.export_labels(confirmed.parent / "labels")
+    scan(confirmed)
+    assert [each.verdict for each in fires()] == [None]

@@ -20,6 +20,7 @@ LISTS += ["coverage", "cameras", "kinds", "alerts", "models"]
 ANNOTATE = """
 import vedette
 vedette.judge(vedette.incidents(kind="fall")[0].id, "confirmed")
+vedette.judge(next(i for i in vedette.incidents(kind="fire") if i.files[1:]).id, "confirmed")
 vedette.judge(vedette.incidents(kind="fight")[0].id, "rejected")
 vedette.mark(vedette.coverage(camera="north")[0].recording, 1, 2.5, "walking past")
 vedette.set_route("Resident", [vedette.people(camera="ward")[0].id])
@@ -112,10 +113,13 @@ def test_a_scan_finds_what_the_release_found(release, released_site, site, archi
 
 def test_its_archive_opens_whole(release, released_site, site_master, archive, tmp_path):
     shutil.copytree(released_site, archive)
+    (archive / "kinds.toml").write_text("[fire]\nthreshold = 1e-9")
     python(release, ANNOTATE)
+    vedette.backup(tmp_path / "backup")
     old = answers(release)
-    fall = next(each for each in old["incidents --all"] if each["verdict"] == "confirmed")
-    assert vedette.export(tmp_path / "a.zip", [fall["id"]]).exists()
+    ids = [each["id"] for each in old["incidents --all"] if each["verdict"] == "confirmed"]
+    table = vedette.export(tmp_path / "a.csv", ids).read_text()
+    assert table.count("confirmed") == len(table.splitlines()) - 1 == 3  # One is in two files.
     assert_holds(answers(None), old)
     (added := tmp_path / "shop").mkdir()
     shutil.copy(site_master / "footage/shop/20240309_150000.mp4", added / "20240310_150000.mp4")

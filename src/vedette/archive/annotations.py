@@ -17,7 +17,7 @@ class Annotation:
     """A verdict on an incident, or a span that the user `marked` and named as a kind.
 
     Times are seconds of the recording. `peak_s` and `box` say which moment was meant. An incident
-    has one for each file that it runs through, so the peak may lie outside the span.
+    has one for each file that it runs through, and in all but one the peak is outside the span.
     """
 
     recording_id: int

@@ -1,12 +1,8 @@
 """Open an archive's database, and say what is wrong with one that will not open."""
 
-import atexit
 import os
-import shutil
 import sqlite3
-from functools import lru_cache
 from pathlib import Path
-from tempfile import mkdtemp
 
 from filelock import FileLock
 
@@ -35,11 +31,7 @@ def connect(folder: Path) -> sqlite3.Connection:
     with FileLock(folder / "open.lock"):
         if not path.exists():
             _create(path)
-        if not path.stat().st_size:
-            raise DamagedArchiveError(
-                f"the database {path} is empty, so what it held is lost. Put a backup in its "
-                "place, or delete it and scan again."
-            )
+        refuse_if_empty(path)
         connection = sqlite3.connect(path, BUSY_TIMEOUT_S, isolation_level=None)
         try:
             connection.execute("PRAGMA secure_delete = ON")
@@ -88,8 +80,7 @@ def explain(error: sqlite3.DatabaseError, folder: Path) -> VedetteError:
 def damaged(folder: Path, cause: str) -> DamagedArchiveError:
     return DamagedArchiveError(
         f"the database in {folder} is damaged ({cause}). `vedette backup --out NEW_FOLDER` "
-        "rescues what can still be read, your verdicts, marks, routes and erasures first.",
-        cause,
+        "rescues what can still be read, your verdicts, marks, routes and erasures first."
     )
 
 
@@ -97,16 +88,15 @@ def is_writable(folder: Path) -> bool:
     return all(os.access(path, os.W_OK) for path in (folder, folder / DATABASE) if path.exists())
 
 
-def working_copy(folder: Path) -> Path:
-    """A private folder with a copy of a read-only database. It lasts until the program ends."""
-    files = [path for path in (folder / DATABASE, folder / f"{DATABASE}-wal") if path.exists()]
-    return _copy(*((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files))
+def first_fault(connection: sqlite3.Connection) -> str:
+    """What SQLite finds wrong first, if anything. It reads the whole database."""
+    found = str(connection.execute("PRAGMA integrity_check(1)").fetchone()[0])
+    return found.splitlines()[-1].removeprefix("ok")
 
 
-@lru_cache
-def _copy(*files: tuple[Path, int, int]) -> Path:
-    copy = Path(mkdtemp(prefix="vedette-"))
-    atexit.register(shutil.rmtree, copy, ignore_errors=True)
-    for path, *_ in files:
-        shutil.copyfile(path, copy / path.name)
-    return copy
+def refuse_if_empty(path: Path) -> None:
+    if not path.stat().st_size:
+        raise DamagedArchiveError(
+            f"the database {path} is empty, so what it held is lost. Put a backup in its place, "
+            "or delete it and scan again."
+        )

@@ -7,7 +7,7 @@ the database, and the archive's own video, go in `finish_erasures`.
 
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,10 +17,12 @@ from filelock import FileLock, Timeout
 
 from vedette.archive.annotations import COPIES_LEFT, FINISHED, RESULTS_LEFT, VIDEO_LEFT, Erasure
 from vedette.archive.recordings import StoredRecording
-from vedette.archive.store import Archive, stand_in
+from vedette.archive.sightings import keep_routes
+from vedette.archive.store import Archive
+from vedette.archive.workspace import stand_in, sweep, working_copies
 from vedette.core.boxes import WHOLE_PICTURE, Box, box_around, shared_areas
 from vedette.core.errors import UnavailableFootageError, UnreadableVideoError, VedetteError
-from vedette.core.spans import Span, merge_spans, without_span
+from vedette.core.spans import Span, merge_spans, parts_outside, without_span
 from vedette.core.zones import Polygon
 from vedette.perception.people.tracks import TrackPath, boxes_at
 from vedette.video.cutting import copy_without, first_stamp_s
@@ -29,12 +31,12 @@ from vedette.video.recording import Recording
 from vedette.video.timestamps import CLOCK_JUMP
 
 FOR_EVER_S = 1e12
+# A file's first windows and tracks reach this far back into the file before.
+REACH_S = 10.0
 # A track found by a later scan is the erased one if it mostly lies this much in the same box.
 SAME_PERSON_OVERLAP = 0.6
 # A box is only an estimate of where someone is, and a track starts a little after they do.
 MASK_MARGIN, MASK_HOLD_S = 0.25, 0.5
-# What is left of an annotation or a clip beside an erasure must last this long to count.
-MIN_PART_S = 0.05
 SIGHTED_SHARE = 0.9
 CLOSED_AFTER_S = 15.0  # The recorder closes a file when nothing has come for less than this.
 UNSEEN_S = 10.0  # No track goes on after a longer time without a box.
@@ -89,12 +91,13 @@ def erased_spans(store: Archive, recording_id: int) -> list[Span]:
     return merge_spans(e.span for e in store.erasures.find(recording_id=recording_id, path=None))
 
 
-def parts_outside(span: Span, erased: Iterable[Span]) -> list[Span]:
-    """What is left of a span. Each part keeps just clear of the erased ones."""
-    parts = [span]
-    for start_s, end_s in erased:
-        parts = without_span(parts, start_s - 0.01, end_s + 0.01)
-    return [each for each in parts if each == span or each[1] - each[0] >= MIN_PART_S]
+def carry_erasures(store: Archive, before: StoredRecording, record: StoredRecording) -> None:
+    """Give a new recording the erasures at the end of the one that it carries on from."""
+    own = erased_spans(store, record.id)
+    for start_s, end_s in erased_spans(store, before.id):
+        span = max(start_s - before.scanned_s, -REACH_S), min(end_s - before.scanned_s, 0.0)
+        if span[0] <= span[1] and parts_outside(span, own):
+            store.erasures.add(Erasure(record.id, *span, pending=FINISHED))
 
 
 def erase_results(store: Archive, recording_id: int, after_s: float = -FOR_EVER_S) -> None:
@@ -170,10 +173,12 @@ def finish_erasures(store: Archive, wait: bool = True) -> list[Erasure]:
     if not pending_erasures(store):
         return []
     with suppress(Timeout), FileLock(store.derived("erasures.lock"), blocking=wait):
-        for erasure in store.erasures.find(pending=RESULTS_LEFT):
+        if unapplied := store.erasures.find(pending=RESULTS_LEFT):
             with store.transaction():
-                erase_results(store, erasure.recording_id)
-                store.erasures.update(erasure.id, pending=COPIES_LEFT)
+                keep_routes(store, unapplied)
+                for recording_id in {each.recording_id for each in unapplied}:
+                    erase_results(store, recording_id)
+                store.erasures.update_all([each.id for each in unapplied], pending=COPIES_LEFT)
         waiting = pending_erasures(store)
         try:
             if fresh := [each for each in waiting if each.pending == COPIES_LEFT]:
@@ -191,7 +196,8 @@ def finish_erasures(store: Archive, wait: bool = True) -> list[Erasure]:
 def remove_copies(store: Archive) -> None:
     """Delete every picture and vector outside the database. Those that may stay are made again."""
     store.derived("people.safetensors").unlink(missing_ok=True)
-    store.sweep_scratch()
+    sweep(store.work / "scratch")
+    sweep(working_copies())
     failures = []
     for folder in {store.outputs, stand_in(store.folder)}:
         shutil.rmtree(folder / "thumbnails", ignore_errors=True)

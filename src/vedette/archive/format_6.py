@@ -195,12 +195,32 @@ DOUBLES = "SELECT id, max(id) OVER (PARTITION BY path) FROM recordings WHERE sou
 def upgrade(connection: sqlite3.Connection) -> None:
     for function in (in_archive, settings_of, versions_of, columns_of, relative_message):
         connection.create_function(function.__name__, -1, function)
+    _spread_verdicts(connection)
     for statement in f"{TABLES};\n{ROWS};\n{INDEXES}".split(";\n"):
         connection.execute(statement)
     if doubles := [(a, b) for a, b in connection.execute(DOUBLES) if a != b]:
         for first_id, last_id in doubles:
             _merge(connection, first_id, last_id)
         remove_orphans(connection)
+
+
+def _spread_verdicts(connection: sqlite3.Connection) -> None:
+    """Format 5 noted a verdict only in the file of its incident's peak, and not in each file."""
+    for first_id, later_ids, peak_id, kind, says, box, *times_s in connection.execute(
+        "SELECT recording_id, later_recording_ids, peak_recording_id, kind, verdict, box, "
+        "start_s, peak_s, end_s FROM candidates "
+        "WHERE verdict NOT NULL AND later_recording_ids != '[]'"
+    ).fetchall():
+        for recording_id in (first_id, *json.loads(later_ids)):
+            query = "SELECT total(scanned_s) FROM recordings WHERE id = ?"
+            (length_s,) = connection.execute(query, [recording_id]).fetchone()
+            start_s, peak_s, end_s = times_s
+            if recording_id != peak_id and length_s:
+                start_s, end_s = max(start_s, -1.0), min(end_s, length_s)
+                span = start_s, end_s + 1 if peak_s > start_s + 1 else start_s - 1, end_s
+                statement = "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+                connection.execute(statement, (recording_id, kind, says, *span, box))
+            times_s = [time_s - length_s for time_s in times_s]
 
 
 def _merge(connection: sqlite3.Connection, first_id: int, last_id: int) -> None:

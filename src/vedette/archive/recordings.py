@@ -129,11 +129,15 @@ class RecordingStore:
                 return record
         raise UsageError(f"there is no recording {recording_id}")
 
-    def has(self, recording_id: int | None) -> bool:
-        return bool(self._select("NOT is_retired AND id = ?", recording_id, details=False))
+    def has(self, recording_id: int | None, or_retired: bool = False) -> bool:
+        found = self._select("id = ?", recording_id, details=False)
+        return any(or_retired or not record.is_retired for record in found)
 
     def at(self, path: Path) -> StoredRecording | None:
-        return next(iter(self._select("NOT is_retired AND path = ?", self._packed(path))), None)
+        # Format 5 stored every path whole.
+        forms = dict.fromkeys([self._packed(path), os.fsencode(path)])
+        found = (r for each in forms for r in self._select("NOT is_retired AND path = ?", each))
+        return next(found, None)
 
     def at_paths(self, paths: Sequence[Path]) -> dict[Path, StoredRecording]:
         """For many paths, reading every recording is quicker than asking for each."""

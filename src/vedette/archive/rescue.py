@@ -1,11 +1,19 @@
-"""Copy what can still be read of a damaged database into a new one, row by row."""
+"""Copy a database: whole if it is sound, and otherwise row by row, as far as it can be read."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from vedette.archive.database import (
+    BUSY_TIMEOUT_S,
+    check_sqlite,
+    explain,
+    first_fault,
+    refuse_if_empty,
+)
 from vedette.archive.rows import remove_orphans
 from vedette.archive.schema import migrate
 from vedette.core.errors import DamagedArchiveError
@@ -17,6 +25,37 @@ DERIVED = {"candidates", "candidate_features", "incidents", "incident_features",
 # Format 5's names for the tables.
 TODAY = {"notes": "annotations", "forgotten": "erasures"}
 SAID = {"annotations", "sightings", "erasures"}
+
+
+def copy_database(source: Path, target: Path) -> str:
+    """Copy it as it is at one instant, in its own format. If it is damaged, returns how instead."""
+    check_sqlite()
+    refuse_if_empty(source)
+    try:
+        with closing(sqlite3.connect(source, BUSY_TIMEOUT_S)) as old:
+            if fault := first_fault(old):
+                return fault
+            target.touch(0o600)
+            with closing(sqlite3.connect(target)) as new:
+                old.backup(new)
+    except sqlite3.DatabaseError as error:
+        if isinstance(explained := explain(error, source.parent), DamagedArchiveError):
+            return str(error)
+        raise explained from error
+    return ""
+
+
+def count_rows(path: Path) -> Counter[str]:
+    """Of its recordings, and of each table of what users said."""
+    with closing(sqlite3.connect(path)) as database:
+        names = {table: TODAY.get(table, table) for table in _tables(database)}
+        return Counter(
+            {
+                name: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+                for table, name in names.items()
+                if name in (*SAID, "recordings")
+            }
+        )
 
 
 def rescue(source: Path, target: Path) -> set[str]:
@@ -40,6 +79,7 @@ def rescue(source: Path, target: Path) -> set[str]:
         with new:
             new.execute("BEGIN")
             lost = {table for table in _tables(new) if not _copy_table(old, new, table)}
+            _stand_in_for_lost_cameras(new, version)
             lost |= remove_orphans(new)
         migrate(new)
         lost = {TODAY.get(table, table) for table in lost}
@@ -50,6 +90,19 @@ def rescue(source: Path, target: Path) -> set[str]:
             new.execute(f"DELETE FROM blocks WHERE count != ({pictures})")
             new.execute("UPDATE recordings SET versions = '{}'")
     return lost
+
+
+def _stand_in_for_lost_cameras(database: sqlite3.Connection, version: int) -> None:
+    """Their settings are gone, but their recordings and all that was said of them need not be."""
+    if version <= 5:
+        statement = "(name, zone, clock_error_s) SELECT DISTINCT camera, 'UTC', 0 FROM recordings"
+    else:
+        alias = "SELECT name FROM aliases WHERE camera_id = r.camera_id AND name NOT IN "
+        statement = (
+            f"(id, name, zone, clock_error_s, zones) SELECT DISTINCT camera_id, coalesce(({alias}"
+            "(SELECT name FROM cameras)), 'camera ' || camera_id), 'UTC', 0, '[]' FROM recordings r"
+        )
+    database.execute(f"INSERT OR IGNORE INTO cameras {statement}")
 
 
 def _tables(database: sqlite3.Connection) -> list[str]:

@@ -1,16 +1,13 @@
 """An archive: one folder with a SQLite database of what was scanned. It can be copied or moved."""
 
 import getpass
-import hashlib
 import os
-import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from datetime import datetime
 from pathlib import Path
-from tempfile import mkdtemp
 
 from filelock import FileLock, Timeout
 from platformdirs import user_data_path
@@ -18,7 +15,7 @@ from platformdirs import user_data_path
 from vedette.archive.alerts import AlertStore, Outage, Outbox
 from vedette.archive.annotations import Annotation, Erasure, Sighting
 from vedette.archive.cameras import CameraStore
-from vedette.archive.database import DATABASE, connect, explain, is_writable, working_copy
+from vedette.archive.database import DATABASE, connect, explain, first_fault, is_writable
 from vedette.archive.incidents import IncidentStore
 from vedette.archive.moments import MomentStore
 from vedette.archive.opinions import OpinionStore
@@ -26,10 +23,10 @@ from vedette.archive.recordings import RecordingStore
 from vedette.archive.rows import Table
 from vedette.archive.stills import StillStore, WaitingScene
 from vedette.archive.tracks import TrackStore
+from vedette.archive.workspace import is_held, made, scratch_in, stand_in, working_copy
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.jsonable import to_json
-from vedette.networks.pretrained import cache_folder
 
 # Who is asking, where that is not simply the user who runs the program.
 ACTOR: ContextVar[str] = ContextVar("actor", default="")
@@ -39,11 +36,6 @@ def archive_folder(folder: PathLike | None = None) -> Path:
     """The folder given, else VEDETTE_ARCHIVE, else one among the user's own data."""
     folder = folder or os.environ.get("VEDETTE_ARCHIVE") or user_data_path("vedette") / "archive"
     return Path(folder).expanduser().absolute()
-
-
-def stand_in(archive: Path) -> Path:
-    """Where the thumbnails and the log of a read-only archive go, in the user's cache."""
-    return cache_folder() / "read-only" / hashlib.sha256(bytes(archive.resolve())).hexdigest()[:16]
 
 
 class Archive:
@@ -92,7 +84,7 @@ class Archive:
             lock.release()
 
     def is_running(self, job: str) -> bool:
-        return _is_held(self.work / f"{job}.lock")
+        return is_held(self.work / f"{job}.lock")
 
     def change_count(self) -> int:
         """Differs from before if another connection has stored anything since."""
@@ -100,13 +92,7 @@ class Archive:
 
     def damage(self) -> str:
         """The first fault that SQLite finds, if any."""
-        found = str(self._db.execute("PRAGMA integrity_check(1)").fetchone()[0])
-        return found.splitlines()[-1].removeprefix("ok")
-
-    def copy_database(self, target: Path) -> None:
-        """As it is at one instant, whatever is being written."""
-        with closing(sqlite3.connect(target)) as copy:
-            self._db.backup(copy)
+        return first_fault(self._db)
 
     def empty_log(self) -> bool:
         """Deleted rows stay in the database's log until then. It waits for older readers."""
@@ -114,53 +100,24 @@ class Archive:
 
     def log_access(self, action: str, **details: object) -> None:
         entry = {"time": datetime.now().astimezone(), "by": ACTOR.get() or getpass.getuser()}
-        with (_made(self.outputs) / "access.log").open("a") as log:
+        with (made(self.outputs) / "access.log").open("a") as log:
             log.write(to_json(entry | {"action": action} | details) + "\n")
 
     def derived(self, name: str) -> Path:
         """A place for a file that can always be made again."""
-        return _made(self.work / "derived") / name
+        return made(self.work / "derived") / name
 
     def thumbnail(self, name: str, jpeg: bytes) -> Path:
         """Copy a picture out to where a user can open it, unless it is there already."""
         path = self.outputs / "thumbnails" / f"{name}.jpg"
         if not path.exists() or path.stat().st_size != len(jpeg):
-            _made(path.parent)
+            made(path.parent)
             path.write_bytes(jpeg)
         return path
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        """A private folder for footage on its way out. That of a killed program is swept up."""
-        self.sweep_scratch()
-        with FileLock(self.derived("scratch.lock")):
-            folder = Path(mkdtemp(dir=_made(self.work / "scratch")))
-            (lock := FileLock(folder / "in use")).acquire()
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            lock.release()
-
-    def sweep_scratch(self) -> None:
-        with FileLock(self.derived("scratch.lock")):
-            for folder in self.work.glob("scratch/*"):
-                with suppress(FileNotFoundError):
-                    if not _is_held(folder / "in use"):
-                        shutil.rmtree(folder)
-
-
-def _made(folder: Path) -> Path:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
-
-
-def _is_held(lock: Path) -> bool:
-    try:
-        with FileLock(lock, blocking=False):
-            return False
-    except Timeout:
-        return True
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A private folder for footage on its way out."""
+        return scratch_in(self.work / "scratch")
 
 
 @contextmanager
@@ -174,7 +131,7 @@ def connected(folder: Path, create: bool, may_be_read_only: bool) -> Iterator[Ar
         )
     try:
         try:
-            work = _made(folder) if is_writable(folder) else working_copy(folder)
+            work = made(folder) if is_writable(folder) else working_copy(folder)
             connection = connect(work)
         except OSError as error:
             raise VedetteError(f"cannot open the archive in {folder}: {error.strerror}") from error

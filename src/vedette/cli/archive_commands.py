@@ -24,7 +24,7 @@ def scan(arguments: Namespace) -> int:
     api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
     for model in arguments.model:
         api.add_model(model, archive=arguments.archive)
-    if arguments.model and not arguments.paths:
+    if arguments.model and not (arguments.paths or arguments.again):
         with progress_bar() as show:
             api.refresh(archive=arguments.archive, on_progress=show)
         if not arguments.json:
@@ -245,6 +245,8 @@ def backup(arguments: Namespace) -> int:
             f"Rows are lost from: {', '.join(report.lost)}. Run `vedette scan` on the new archive."
         )
         print(lost if report.lost else "Nothing was lost.")
+        if "cameras" in report.lost:
+            print("Set the cameras' time zones, clock errors and zones again.")
         if "erasures" in report.lost:
             print(
                 "First repeat the `forget` commands in its access.log, or that footage comes back."

@@ -117,5 +117,7 @@ def forget(arguments: Namespace) -> int:
     if report.video_s:
         is_cut = "is hidden, and will be cut" if report.is_video_pending else "was cut"
         print(f"{clock(report.video_s)} {is_cut} out of the video that `watch` recorded.")
+    for copy in report.copies:
+        print(printable(f"The archive holds the same footage as {copy}; forget that by itself."))
     print("No file outside the archive was changed.")
     return 0

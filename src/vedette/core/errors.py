@@ -14,11 +14,7 @@ class UnreadableVideoError(VedetteError):
 
 
 class DamagedArchiveError(VedetteError):
-    """The archive's database is not what vedette wrote. It has a `cause` if rows may be left."""
-
-    def __init__(self, message: str, cause: str | None = None) -> None:
-        super().__init__(message)
-        self.cause = cause
+    """The archive's database is not what vedette wrote."""
 
 
 class UnavailableFootageError(VedetteError):

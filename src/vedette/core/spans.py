@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 Span = tuple[float, float]
+# What is left of a span beside an erased one must last this long to count.
+MIN_PART_S = 0.05
 
 
 @dataclass(frozen=True, order=True)
@@ -44,3 +46,11 @@ def merge_gaps(gaps: Iterable[Gap]) -> list[Gap]:
 def without_span(spans: Iterable[Span], start_s: float, end_s: float) -> list[Span]:
     parts = (part for a, b in spans for part in ((a, min(b, start_s)), (max(a, end_s), b)))
     return [(first, last) for first, last in parts if first < last]
+
+
+def parts_outside(span: Span, erased: Iterable[Span]) -> list[Span]:
+    """What is left of a span. Each part keeps just clear of the erased ones."""
+    parts = [span]
+    for start_s, end_s in erased:
+        parts = without_span(parts, start_s - 0.01, end_s + 0.01)
+    return [each for each in parts if each == span or each[1] - each[0] >= MIN_PART_S]

@@ -45,7 +45,7 @@ def verdict_on(incident: StoredIncident, annotations: Iterable[Annotation]) -> V
         ):
             continue
         offset_s = offsets_s[said.recording_id]
-        peaks_in_it = said.start_s <= incident.peak_s - offset_s <= said.end_s
+        peaks_in_it = said.start_s <= incident.peak_s - offset_s < said.end_s
         if incident.track_id:  # A rule finds people side by side, and a verdict is on one of them.
             is_then = abs(incident.peak_s - offset_s - said.peak_s) <= SAME_PEAK_S
             is_there = shared_areas(np.array(said.box), np.array(incident.box)).item() > SAME_BOX

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from vedette.archive import Archive
-from vedette.archive.erasures import erased_spans, open_footage, parts_outside
+from vedette.archive.erasures import REACH_S, erased_spans, open_footage
 from vedette.archive.recordings import StoredRecording
 from vedette.core.errors import VedetteError
 from vedette.core.jsonable import to_json
 from vedette.core.progress import OnProgress, Progress
-from vedette.core.spans import Span
+from vedette.core.spans import Span, parts_outside
 from vedette.events.models import models
 from vedette.evidence.blur import blur_bystanders
 from vedette.evidence.items import Item, facts_of, padded
@@ -100,7 +100,9 @@ class _Bundle:
     def _cuts(self, record: StoredRecording, start_s: float, end_s: float) -> Iterator[str]:
         """The erasures in the clip or just beside it, which may have cut the event short."""
         for erasure in self._store.erasures.find(recording_id=record.id):
-            first, last = map(record.wall_time, padded(record, erasure.span, 0))
+            first, last = (
+                record.wall_time(min(max(t, -REACH_S), record.scanned_s)) for t in erasure.span
+            )
             when = f"from {first:%H:%M:%S} to {max(first, last):%H:%M:%S}"
             if erasure.path is None and erasure.touches(start_s - MARGIN_S, end_s + MARGIN_S):
                 yield f"cut: the footage {when} was forgotten, and is left out"

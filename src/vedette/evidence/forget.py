@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -17,17 +17,18 @@ from vedette.archive.cameras import Camera
 from vedette.archive.erasures import (
     erase_results,
     finish_erasures,
-    parts_outside,
     remove_copies,
 )
+from vedette.archive.recordings import StoredRecording
+from vedette.archive.sightings import keep_routes
 from vedette.archive.tracks import StoredPath
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.periods import When, period
 from vedette.core.spans import Span
 from vedette.evidence.forget_scope import erasures_of_period, erasures_of_tracks
+from vedette.ingest.copies import copies_of
 from vedette.ingest.registry import register_unread_video
-from vedette.review.routes import best_sighting, tracks_of_routes
 from vedette.video.frames import duration_s
 
 # An alert's clip goes on for 10 s after it is raised, which is a little after the incident.
@@ -42,7 +43,7 @@ class ForgetReport:
 
     `video_s` is the time cut out of what `watch` recorded.
     With `is_video_pending`, some of that is still on the disk, though hidden, until `watch` closes
-    the file.
+    the file. `copies` are files with the same content that lie outside what was asked for.
     """
 
     recordings: int
@@ -54,6 +55,7 @@ class ForgetReport:
     clips: int
     video_s: float
     is_video_pending: bool
+    copies: list[Path]
 
 
 def forget(
@@ -102,7 +104,7 @@ def _erase(store: Archive, erasures: list[Erasure], periods: dict[Camera, Span])
     recording = cache(partial(store.recordings.get, or_retired=True))
     tracks = {path.track_id for erasure in erasures for path in _paths_hit(store, erasure)}
     annotations, moments = set(store.annotations.find()), sum(store.moments.sizes().values())
-    _keep_routes(store, erasures)
+    keep_routes(store, erasures)
     store.erasures.add_all(erasures)
     for recording_id in {erasure.recording_id for erasure in erasures}:
         erase_results(store, recording_id)
@@ -130,25 +132,21 @@ def _erase(store: Archive, erasures: list[Erasure], periods: dict[Camera, Span])
         clips=clips,
         video_s=round(video_s, 1),
         is_video_pending=False,
+        copies=_copies_left(store, map(recording, hit)),
     )
+
+
+def _copies_left(store: Archive, records: Iterable[StoredRecording]) -> list[Path]:
+    records = list(records)
+    # Looking up the same content twice would be slow where a test pattern fills many files.
+    by_content, ids = {each.content: each for each in records}, {each.id for each in records}
+    copies = (copy for each in by_content.values() for copy in copies_of(store, each))
+    return sorted({copy.path for copy in copies if copy.id not in ids and not copy.is_retired})
 
 
 def _paths_hit(store: Archive, erasure: Erasure) -> list[StoredPath]:
     paths = store.tracks.paths(erasure.recording_id, None, *erasure.span)
     return [path for path in paths if erasure.path in (None, path.rows.tobytes())]
-
-
-def _keep_routes(store: Archive, erasures: list[Erasure]) -> None:
-    """An erasure splits a track, and each part that is left must stay on the track's routes."""
-    spans = defaultdict(list)
-    for erasure in (each for each in erasures if each.path is None):
-        spans[erasure.recording_id].append(erasure.span)
-    for route, track_ids in tracks_of_routes(store).items():
-        for paths in (store.tracks.paths(track_id=track_id) for track_id in track_ids):
-            for path in paths if any(path.recording_id in spans for path in paths) else ():
-                whole = path.rows["time_s"][0], path.rows["time_s"][-1]
-                for part in parts_outside(whole, spans.get(path.recording_id, ())):
-                    store.sightings.add(best_sighting(route, path, part))
 
 
 def _erase_alerts(

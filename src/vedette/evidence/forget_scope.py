@@ -8,24 +8,26 @@ from contextlib import suppress
 from vedette.archive import Archive
 from vedette.archive.annotations import Erasure
 from vedette.archive.cameras import Camera
-from vedette.archive.erasures import FOR_EVER_S, erased_spans
+from vedette.archive.erasures import FOR_EVER_S, REACH_S, erased_spans
 from vedette.archive.recordings import StoredRecording
 from vedette.core.errors import VedetteError
 from vedette.core.spans import Span, merge_spans
+from vedette.ingest.copies import copies_of
 from vedette.ingest.stages import job_of
 from vedette.retrieval.people import find_tracks
 
-# A file's first windows and tracks reach this far back into the file before.
-REACH_S = 10.0
 # A file that was written to this recently may still grow, and what comes later must stay.
 GROWING_S = 3600.0
 
 
 def erasures_of_tracks(store: Archive, track_ids: Sequence[int]) -> Iterator[Erasure]:
+    """A person is also forgotten in every copy of the footage."""
     for track in find_tracks(store, track_ids):
         for path in store.tracks.paths(track_id=track.id):
             start_s, end_s = path.rows["time_s"][[0, -1]].tolist()
-            yield Erasure(path.recording_id, start_s, end_s, path.rows.tobytes())
+            record = store.recordings.get(path.recording_id)
+            for each in (record, *copies_of(store, record)):
+                yield Erasure(each.id, start_s, end_s, path.rows.tobytes())
 
 
 def erasures_of_period(store: Archive, camera: Camera, period: Span) -> Iterator[Erasure]:

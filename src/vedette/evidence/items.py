@@ -8,7 +8,7 @@ from typing import Any
 from vedette.archive import Archive
 from vedette.archive.recordings import StoredRecording
 from vedette.core.boxes import WHOLE_PICTURE, Box
-from vedette.core.errors import UsageError
+from vedette.core.errors import UsageError, VedetteError
 from vedette.core.spans import Span
 from vedette.events.incidents import tracks_at_peak
 from vedette.retrieval.people import find_tracks
@@ -27,6 +27,7 @@ class Item:
     score: float | None = None
     verdict: str | None = None
     model: str | None = None
+    unjudged: frozenset[int] = frozenset()  # The recordings that its verdict was not given on.
 
 
 def find_item(store: Archive, name: str) -> Item:
@@ -63,10 +64,17 @@ def find_item(store: Archive, name: str) -> Item:
         records = map(store.recordings.get, found.recording_ids)
         spans = list(_across(records, found.start_s, found.end_s))
         inside = tracks_at_peak(store, found)
-        return Item(
-            name, found.kind, spans, found.box, inside, found.score, found.verdict, found.model
+        unjudged = frozenset(
+            r.id for r, span in spans if not _is_judged(store, found.kind, r, span)
         )
+        details = found.score, found.verdict, found.model, unjudged
+        return Item(name, found.kind, spans, found.box, inside, *details)
     raise UsageError(f"there is no incident, hit, track or mark with the id {name!r}")
+
+
+def _is_judged(store: Archive, kind: str, record: StoredRecording, span: Span) -> bool:
+    said = store.annotations.find(recording_id=record.id, kind=kind)
+    return any(e.says != "marked" and e.start_s <= span[1] and span[0] <= e.end_s for e in said)
 
 
 def _across(
@@ -78,6 +86,8 @@ def _across(
 
 
 def padded(record: StoredRecording, span: Span, margin_s: float) -> Span:
+    if record.state != "done" and span[0] >= record.scanned_s:
+        raise VedetteError(f"{record.path} has not been read that far; run `vedette scan` first")
     return max(float(span[0]) - margin_s, 0.0), min(float(span[1]) + margin_s, record.scanned_s)
 
 
@@ -87,7 +97,7 @@ def facts_of(item: Item, record: StoredRecording, span: Span) -> dict[str, Any]:
         "id": item.id,
         "what": item.what,
         "score": item.score and round(item.score, 4),
-        "verdict": item.verdict,
+        "verdict": None if record.id in item.unjudged else item.verdict,
         "model": item.model,
         "camera": record.camera.name,
         "start": record.wall_time(float(span[0])),

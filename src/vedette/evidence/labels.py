@@ -6,12 +6,12 @@ from pathlib import Path
 
 from vedette.archive import Archive, read_archive
 from vedette.archive.annotations import Annotation
-from vedette.archive.erasures import erased_spans, open_footage, parts_outside
+from vedette.archive.erasures import erased_spans, open_footage
 from vedette.archive.recordings import StoredRecording
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
-from vedette.core.spans import Span, merge_spans
+from vedette.core.spans import Span, merge_spans, parts_outside
 from vedette.evidence.items import padded
 from vedette.evidence.paths import file_name, made_in_archive, refuse_to_replace
 from vedette.evidence.table import to_csv

@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from vedette.archive import read_archive
-from vedette.archive.erasures import erased_spans, open_footage, parts_outside
+from vedette.archive.erasures import erased_spans, open_footage
 from vedette.archive.timelines import in_time_order, runs_into
 from vedette.core.boxes import Box
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
-from vedette.core.spans import Span
+from vedette.core.spans import Span, parts_outside
 from vedette.perception.people.detector import Label
 from vedette.video.clips import encode_clip
 

@@ -11,10 +11,8 @@ from vedette.archive import Archive
 from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
 from vedette.core.time_zones import local_time_zone
-from vedette.ingest.registry import Match, match_files, register
+from vedette.ingest.registry import Match, match_files, modified_ns, register
 from vedette.ingest.stages import Reading, has_skipped, needs_reading
-from vedette.networks.runtime import Precision
-from vedette.perception.people.detector import Detector
 from vedette.video.files import Content, FoundFiles
 from vedette.video.origin import Origin, find_origin, origin_from_path
 
@@ -27,6 +25,7 @@ class ScanSettings:
     is_detector_chosen: bool = False
     restore: bool = False
     again: bool = False
+    are_named: bool = True  # False for the archive's own list, in which what was watched stays so.
 
 
 def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) -> set[Path]:
@@ -36,7 +35,8 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
         known = store.recordings.at(path)
         stamp = (known.content, known.modified_ns) if known else (Content(), time.time_ns())
         matches.append(Match(path, *stamp, known))
-    matches = [match for match in matches if not (match.record and match.record.is_own)]
+    if settings.are_named:
+        matches = [match for match in matches if not (match.record and match.record.is_own)]
     # Opening files for their tags takes a while, and must not hold up other writers.
     changed = [match.path for match in matches if not match.record or _has_changed(match)]
     origins = {p: origin_from_path(p) if p in found.unreadable else find_origin(p) for p in changed}
@@ -49,9 +49,11 @@ def take_inventory(store: Archive, found: FoundFiles, settings: ScanSettings) ->
                     record = replace(record, state="refused", refusal=cause)
             elif _restored(store, record, settings) or _must_be_read(match, record, settings):
                 store.recordings.clear_results(record.id)
-                record = replace(settings.reading.begin(record), source="scan")
+                record = settings.reading.begin(
+                    replace(record, source="scan") if settings.are_named else record
+                )
             entries.append((match, record))
-        register(store, entries)
+        register(store, entries, settings.restore)
         for folder in found.folders:  # It was refused when it could not be listed.
             if refused := store.recordings.at(folder):
                 store.recordings.retire(refused)
@@ -64,9 +66,11 @@ def _recording_for(match: Match, camera: Camera, origin: Origin | None) -> Store
         assert origin
         return match.as_new(camera, origin)
     record = replace(match.updated(), camera=camera)
-    # When `watch` saw it arrive is surer than when it was last modified.
-    if origin and (origin.start or record.time_source != "arrival"):
-        return replace(match.as_new(camera, origin), id=record.id, arrived=record.arrived)
+    if origin and origin.start:
+        return replace(record, recorded_time=origin.start, time_source=origin.time_source)
+    # Any other time that it has had is surer than when it was last modified.
+    if origin and record.time_source == "modified":
+        return replace(record, recorded_time=match.as_new(camera, origin).recorded_time)
     return record
 
 
@@ -135,31 +139,20 @@ def _name_of(path: Path) -> str:
     return os.fsencode(origin_from_path(path).camera).decode(errors="replace")
 
 
-def unfinished_files(store: Archive, again: bool) -> dict[Reading, dict[Path, bool]]:
-    """The files that are still there and need reading, and whether that is from their start."""
-    found: dict[Reading, dict[Path, bool]] = defaultdict(dict)
+def unfinished_files(store: Archive, again: bool) -> dict[Reading, list[Path]]:
+    """The archive's files that are still there and need reading, by how they were read before."""
+    found: dict[Reading, list[Path]] = defaultdict(list)
     is_watching = store.is_running("watch")
     for record in store.recordings.all(details=False):
-        is_outdated = again or needs_reading(record) or has_skipped(record)
-        if record.state == "waiting" and record.source != "scan" and is_watching:
-            continue
-        if record.state == "waiting" or (record.state == "done" and is_outdated):
-            with suppress(OSError):
-                if record.content.is_in(record.path):
-                    found[Reading.of(record)][record.path] = is_outdated
+        with suppress(OSError):
+            status = record.path.stat()
+            now, stored = (
+                (status.st_size, modified_ns(status)),
+                (record.content.size, record.modified_ns),
+            )
+            is_open = record.state == "waiting" or (now != stored and not record.is_own)
+            is_outdated = again or needs_reading(record) or has_skipped(record)
+            is_watched = is_open and is_watching and record.source != "scan"
+            if (is_open or is_outdated) and record.state != "refused" and not is_watched:
+                found[Reading.of(record)].append(record.path)
     return found
-
-
-def begin_again(
-    store: Archive, reading: Reading, files: dict[Path, bool], precision: Precision | None
-) -> Detector | None:
-    """Clear the outdated results, once the detector that they were made with has loaded."""
-    finder = Detector(reading.detector.partition(" [(")[0], precision) if reading.detector else None
-    if finder:
-        finder.load()
-    with store.transaction():
-        for path in (path for path, is_outdated in files.items() if is_outdated):
-            if record := store.recordings.at(path):
-                store.recordings.clear_results(record.id)
-                store.recordings.save(reading.begin(record))
-    return finder

@@ -15,10 +15,10 @@ from itertools import chain, takewhile
 from pathlib import Path
 
 from vedette.archive import Archive
-from vedette.archive.annotations import FINISHED, RESULTS_LEFT
 from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
 from vedette.core.names import plain_name
+from vedette.ingest.copies import copies_of, inherit_erasures, is_copy, take_over
 from vedette.video.files import Content
 from vedette.video.origin import Origin, origin_from_path
 from vedette.video.recorder import NAME_FORMAT
@@ -109,15 +109,16 @@ def _at_its_path(known: StoredRecording | None, path: Path, trust_times: bool) -
         if known.is_own or (known.content.size, known.modified_ns) == now:
             return Match(path, known.content, known.modified_ns, known)
     match = Match(path, Content.of(path), modified_ns(status))
-    # An empty or refused file says nothing of what it will hold.
-    is_same = known and known.content.is_in(path) and (known.content.size or known.scanned_s)
+    # An empty file says nothing of what it will hold. One that would not open has no fingerprint.
+    was_empty = known and known.content.fingerprint and not (known.content.size or known.scanned_s)
+    is_same = known and not was_empty and known.content.is_in(path)
     return replace(match, record=known) if is_same else replace(match, displaced=known)
 
 
 class _Strays:
     """The recordings whose footage is no longer at their path, and may be one of the new files.
 
-    Of `growing`, a file may also have grown as it moved. Comparing every recording would be slow.
+    Of `growing`, one may also have grown, if it keeps its folder or its name.
     """
 
     def __init__(
@@ -126,11 +127,15 @@ class _Strays:
         self._store, self._taken = store, {match.record.id for match in matches if match.record}
         self._new_files = {os.path.realpath(match.path) for match in matches if not match.record}
         self._twins: dict[str, dict[str, list[StoredRecording]]] = {}
-        self._growing: dict[Path, list[StoredRecording]] = defaultdict(list)
+        self._growing: dict[Path | str, list[StoredRecording]] = defaultdict(list)
         for record in sorted(growing, key=lambda each: -each.modified_ns):
-            beside = self._growing[record.path.parent]
-            if len(beside) < GROWING_AT_ONCE and record.content.size and not record.path.exists():
-                beside.append(record)
+            for alike in (self._growing[record.path.parent], self._growing[record.path.name]):
+                if (
+                    len(alike) < GROWING_AT_ONCE
+                    and record.content.size
+                    and not os.path.lexists(record.path)
+                ):
+                    alike.append(record)
 
     def take(self, match: Match) -> StoredRecording | None:
         def names_in_common(other: StoredRecording) -> int:
@@ -138,10 +143,11 @@ class _Strays:
             return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
         twins = self._twins_of(match.content)
+        alike = self._growing[match.path.name] + self._growing[match.path.parent]
         choices = chain(
             sorted(twins.get(match.path.name, ()), key=names_in_common, reverse=True),
             chain.from_iterable(twins.values()),
-            (each for each in self._growing[match.path.parent] if _holds(match.path, each)),
+            (each for each in alike if _holds(match.path, each)),
         )
         found = next((each for each in choices if each.id not in self._taken), None)
         self._taken.update([found.id] if found else ())
@@ -168,56 +174,35 @@ def _holds(path: Path, record: StoredRecording) -> bool:
 
 
 def register(
-    store: Archive, entries: Sequence[tuple[Match, StoredRecording]]
+    store: Archive, entries: Sequence[tuple[Match, StoredRecording]], restore: bool = False
 ) -> list[StoredRecording]:
-    """Store each file's recording, and retire the footage that it replaced. Use a transaction."""
-    records = []
-    annotated = cache(partial(store.recordings.with_content, only_annotated=True))
-    for match, record in entries:
-        if record != match.record:
-            record = store.recordings.save(record)
-        if not match.record:
-            _inherit_erasures(store, record, annotated(record.content))
-        records.append(record)
+    """Store each file's recording, and retire the footage that it replaced. Use a transaction.
+
+    With `restore`, a new copy of forgotten footage is read.
+    """
+    records = [r if r == match.record else store.recordings.save(r) for match, r in entries]
     placed = {record.id for record in records}
     for match, _ in entries:
-        if match.displaced and match.displaced.id not in placed:
-            _hand_over(store, match.displaced)
-            store.recordings.retire(match.displaced)
+        if (gone := match.displaced) and gone.id not in placed:
+            store.recordings.retire(gone)
+            for copy in (
+                copies_of(store, gone) if store.recordings.has(gone.id, or_retired=True) else ()
+            ):
+                if not copy.is_retired and _holds(copy.path, copy):
+                    take_over(store, copy, gone)
+                    break
+    annotated = cache(partial(store.recordings.with_content, only_annotated=True))
+    for (match, _), record in zip(entries, records, strict=True):
+        is_new = not match.record or match.record.content != record.content
+        for twin in annotated(record.content):
+            if twin.id == record.id or not is_copy(record, twin):
+                continue
+            if twin.id not in placed and (twin.is_retired or not _holds(twin.path, twin)):
+                take_over(store, record, twin)
+                annotated.cache_clear()
+            elif is_new and not restore:
+                inherit_erasures(store, record, twin)
     return records
-
-
-def is_copy(record: StoredRecording, other: StoredRecording) -> bool:
-    """Of two files with the same content: false if their names say different times."""
-    are_named = {record.time_source, other.time_source} <= {"name", "folder"}
-    return not are_named or record.recorded_time == other.recorded_time
-
-
-def _inherit_erasures(
-    store: Archive, record: StoredRecording, twins: list[StoredRecording]
-) -> None:
-    """Scanning a copy must not bring back what was erased."""
-    found = {
-        replace(erasure, recording_id=record.id, pending=FINISHED, id=None)
-        for twin in twins
-        if record.content.size and is_copy(record, twin)
-        for erasure in store.erasures.find(recording_id=twin.id)
-    }
-    store.erasures.add_all(found)
-
-
-def _hand_over(store: Archive, gone: StoredRecording) -> None:
-    """If the camera still has a copy of the footage, that takes over what was said of it."""
-    for copy in store.recordings.with_content(gone.content) if gone.content.size else ():
-        is_listed = copy.id != gone.id and not copy.is_retired and copy.camera.id == gone.camera.id
-        if is_listed and is_copy(gone, copy) and _holds(copy.path, copy):
-            for table in (store.annotations, store.sightings):
-                ids = [each.id for each in table.find(recording_id=gone.id)]
-                table.update_all(ids, recording_id=copy.id)
-            ids = [each.id for each in store.erasures.find(recording_id=gone.id)]
-            store.erasures.update_all(ids, recording_id=copy.id, pending=RESULTS_LEFT)
-            store.incidents.clear(copy.camera.id)
-            return
 
 
 def own_folder(store: Archive, alias: str) -> Path:

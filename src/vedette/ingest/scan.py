@@ -5,13 +5,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from vedette.archive import Archive, archive_folder, open_archive
+from vedette.archive.erasures import carry_erasures
 from vedette.archive.recordings import StoredRecording
 from vedette.archive.timelines import in_time_order, runs_into
 from vedette.core.errors import UsageError
@@ -23,8 +24,9 @@ from vedette.events.kind_files import write_kinds_template
 from vedette.events.proposals import default_perceivers
 from vedette.ingest.cluster import analyse_on, connected
 from vedette.ingest.coverage import Coverage, coverage_of
-from vedette.ingest.inventory import ScanSettings, begin_again, take_inventory, unfinished_files
+from vedette.ingest.inventory import ScanSettings, take_inventory, unfinished_files
 from vedette.ingest.opinions import name_actions, verify_stored
+from vedette.ingest.registry import modified_ns
 from vedette.ingest.saving import SAVE_EVERY_S, save_results
 from vedette.ingest.stages import Reading, job_of
 from vedette.networks.runtime import Precision, best_precision
@@ -39,6 +41,7 @@ from vedette.video.files import FoundFiles, find_files
 
 # In a long scan, people and search catch up this often.
 REFRESH_EVERY_S = 300.0
+REPLACED = "it was overwritten during the scan; run the scan again"
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,9 @@ def scan(
         raise UsageError("a detector has no use with people turned off")
     if paths is None and (camera or zone or detector or restore or not (gate and people)):
         raise UsageError("give the files or folders that these options are for")
-    finder = Detector(detector, precision) if people else None
-    if finder and detector:
-        finder.load()  # A wrong name must fail before any stored track makes way for it.
+    finder = _loaded_detector(detector, precision) or (
+        Detector(None, precision) if people else None
+    )
     settings = ScanSettings(
         Reading(gate, finder.model.identity() if finder else "", people),
         None if camera is None else check_name(camera, "a camera"),
@@ -115,7 +118,10 @@ def scan(
         else:
             moved, files = set(), []
             for reading, own in unfinished_files(store, again).items():
-                files += read(reading, begin_again(store, reading, own, precision), set(own))
+                finder = _loaded_detector(reading.detector.partition(" [(")[0], precision)
+                settings = ScanSettings(reading, again=again, are_named=False)
+                moved |= take_inventory(store, FoundFiles(own), settings)
+                files += read(reading, finder, set(own))
             in_scan = {record.path for record in store.recordings.all(details=False)}
         stored = (each for each in store.recordings.all(details=False) if each.path in in_scan)
         verify_stored(store, stored, precision, on_progress)
@@ -128,6 +134,14 @@ def scan(
             precision=precision or best_precision(),
             elapsed_s=time.monotonic() - started,
         )
+
+
+def _loaded_detector(name: str | None, precision: Precision | None) -> Detector | None:
+    """A wrong name must fail before any stored track makes way for it."""
+    if not name:
+        return None
+    (detector := Detector(name, precision)).load()
+    return detector
 
 
 def _find(
@@ -186,12 +200,21 @@ def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
     for record in in_time_order(store.recordings.all(details=False)):
         if record.state == "waiting" and record.path in paths:
             if previous and not record.scanned_s and runs_into(previous, record):
+                carry_erasures(store, previous, record)
                 with suppress(OSError):
                     if previous.content.is_in(previous.path):
                         jobs[job_of(previous)] = previous
             jobs[job_of(record)] = record
         previous = record
     return jobs
+
+
+def _was_replaced(record: StoredRecording) -> bool:
+    """Whether what has just been read was other footage, written since the scan began."""
+    with suppress(OSError):
+        is_untouched = modified_ns(record.path.stat()) == record.modified_ns
+        return not (record.is_own or is_untouched or record.content.is_in(record.path))
+    return False
 
 
 def _store_results(
@@ -209,6 +232,14 @@ def _store_results(
     for result in results:
         mark, job = result.mark, result.mark.job
         if job not in records:
+            continue
+        if mark.is_final and _was_replaced(records[job]):
+            unsaved.pop(job, None)
+            with store.transaction():
+                store.recordings.clear_results(records[job].id)
+                store.recordings.save(
+                    replace(records[job].unread(), state="refused", refusal=REPLACED)
+                )
             continue
         unsaved[job].append(result)
         if mark.is_final or time.monotonic() - saved_at > SAVE_EVERY_S:

@@ -9,12 +9,14 @@ from weakref import WeakKeyDictionary
 
 from vedette.archive import Archive, open_archive
 from vedette.archive.cameras import Camera
+from vedette.archive.erasures import carry_erasures
 from vedette.archive.recordings import StoredRecording
+from vedette.archive.timelines import runs_into
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.spans import Gap
+from vedette.ingest.copies import is_copy
 from vedette.ingest.registry import (
     Match,
-    is_copy,
     match_files,
     modified_ns,
     own_recording,
@@ -62,6 +64,8 @@ class LiveRecordings:
                     if not record.scanned_s:
                         store.recordings.clear_results(record.id)
                     (record,) = register(store, [(match, record)])
+                    if self.record and runs_into(self.record, record):
+                        carry_erasures(store, self.record, record)
         except (VedetteError, OSError) as error:
             self.problem = str(error)
             record = record or self._new(match, camera, is_own)
@@ -74,7 +78,11 @@ class LiveRecordings:
         self, match: Match, camera: Camera, is_own: bool
     ) -> tuple[Match, StoredRecording]:
         known = match.record
-        if known and match.has_moved and not is_copy(known, match.updated()):
+        if (
+            known
+            and match.has_moved
+            and not is_copy(replace(known, content=match.content), match.updated())
+        ):
             # To pass over it as already seen could silence an alert.
             known, match = None, replace(match, record=None)
         if not known:

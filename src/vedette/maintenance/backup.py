@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from vedette.archive import archive_folder, open_archive, read_archive
+from vedette.archive import archive_folder
 from vedette.archive.alerts import CLIPS
-from vedette.archive.database import DATABASE, damaged
-from vedette.archive.rescue import rescue
-from vedette.core.errors import DamagedArchiveError, UsageError
+from vedette.archive.database import DATABASE, is_writable
+from vedette.archive.rescue import copy_database, count_rows, rescue
+from vedette.archive.workspace import working_copy
+from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.evidence.paths import refuse_to_replace
 from vedette.ingest.registry import LIVE
@@ -36,15 +37,19 @@ class BackupReport:
 
 
 def backup(out: PathLike, *, archive: PathLike | None = None) -> BackupReport:
-    """Write a new archive to the folder `out`. A damaged one is left as it is."""
+    """Write a new archive to the folder `out`. The old one is not even upgraded."""
     folder, out = archive_folder(archive), Path(out).absolute()
     refuse_to_replace(out)
     if out.resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"put the backup outside the archive, which is {folder}")
+    if not (folder / DATABASE).is_file():
+        raise UsageError(f"there is no archive in {folder}")
+    source = (folder if is_writable(folder) else working_copy(folder)) / DATABASE
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(".partial", out.name, out.parent) as scratch:
         (made := Path(scratch, "archive")).mkdir(mode=0o700)
-        damage, lost = _copy_database(folder, made / DATABASE)
+        damage = copy_database(source, made / DATABASE)
+        lost = rescue(source, made / DATABASE) if damage else set()
         for name in KEPT:
             if (folder / name).is_dir():
                 shutil.copytree(folder / name, made / name, copy_function=_copy_if_there)
@@ -52,32 +57,17 @@ def backup(out: PathLike, *, archive: PathLike | None = None) -> BackupReport:
                 _copy_if_there(folder / name, made / name)
         for path in made.rglob("*"):  # The backup of a read-only archive is not read-only.
             path.chmod(0o700 if path.is_dir() else 0o600)
-        with open_archive(made) as store:
-            report = BackupReport(
-                folder=out,
-                recordings=len(store.recordings.all(details=False)),
-                annotations=len(store.annotations.find()),
-                sightings=len(store.sightings.find()),
-                erasures=len(store.erasures.find()),
-                damage=damage,
-                lost=sorted(lost),
-            )
+        rows = count_rows(made / DATABASE)
         made.rename(out)
-    return report
-
-
-def _copy_database(folder: Path, target: Path) -> tuple[str | None, set[str]]:
-    try:
-        with read_archive(folder) as store:
-            if fault := store.damage():
-                raise damaged(folder, fault)
-            store.copy_database(target)
-        return None, set()
-    except DamagedArchiveError as error:
-        if not error.cause:
-            raise
-        target.unlink(missing_ok=True)
-        return error.cause, rescue(folder / DATABASE, target)
+    return BackupReport(
+        folder=out,
+        recordings=rows["recordings"],
+        annotations=rows["annotations"],
+        sightings=rows["sightings"],
+        erasures=rows["erasures"],
+        damage=damage or None,
+        lost=sorted(lost),
+    )
 
 
 def _copy_if_there(source: PathLike, target: PathLike) -> None:

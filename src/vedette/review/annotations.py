@@ -66,6 +66,8 @@ def _annotations_of(store: Archive, found: StoredIncident, says: Verdict) -> Ite
         start_s, peak_s, end_s = (t - offset_s for t in (found.start_s, found.peak_s, found.end_s))
         # A file's first window reaches into the one before, and may peak there.
         start_s, end_s = max(start_s, -WINDOW_S / 2), min(end_s, record.scanned_s)
+        if record.id != found.peak_recording_id:  # Only one part is an example to teach with.
+            peak_s = end_s + 1 if peak_s > (start_s + end_s) / 2 else start_s - 1
         yield Annotation(record.id, found.kind, says, start_s, peak_s, end_s, found.box)
         offset_s += record.scanned_s
 

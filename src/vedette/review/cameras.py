@@ -1,14 +1,17 @@
 """Cameras and their settings."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
-from vedette.archive import open_archive, read_archive
+from vedette.archive import Archive, open_archive, read_archive
 from vedette.archive.cameras import Camera
-from vedette.core.errors import UsageError
+from vedette.archive.recordings import StoredRecording
+from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.tables import check_name
 from vedette.core.time_zones import find_time_zone
+from vedette.video.recording import Recording
 
 MAX_CLOCK_ERROR_S = 100 * 365 * 24 * 3600
 
@@ -54,7 +57,33 @@ def set_camera(
             fps=camera.fps if fps is None else fps or None,
             policy=None if default_policy else camera.policy,
         )
+        if changed.fps != camera.fps:
+            for record in (r for r in store.recordings.annotated() if r.camera.id == camera.id):
+                _retime(store, record, changed.fps)
         return store.cameras.save(changed)
+
+
+def _retime(store: Archive, record: StoredRecording, fps: float | None) -> None:
+    """Another rate moves every picture of a raw stream, and what was said of them must follow."""
+    with suppress(OSError, VedetteError):
+        rates = record.camera.fps, fps
+        with (
+            Recording(record.path, fps=rates[0]) as old,
+            Recording(record.path, fps=rates[1]) as new,
+        ):
+            if not (old.assumed_frame_s and new.assumed_frame_s):
+                return
+            scale = new.assumed_frame_s / old.assumed_frame_s
+        for said in store.annotations.find(recording_id=record.id):
+            times_s = {name: scale * getattr(said, name) for name in ("start_s", "peak_s", "end_s")}
+            store.annotations.update(said.id, **times_s)
+        for seen in store.sightings.find(recording_id=record.id):
+            store.sightings.update(seen.id, time_s=scale * seen.time_s)
+        for erasure in store.erasures.find(recording_id=record.id):
+            track = erasure.track.copy()
+            track["time_s"] *= scale
+            span = {"start_s": scale * erasure.start_s, "end_s": scale * erasure.end_s}
+            store.erasures.update(erasure.id, path=track.tobytes() or None, **span)
 
 
 def _check_range(name: str, value: float | None, lowest: float, highest: float) -> None:

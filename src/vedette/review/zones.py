@@ -7,13 +7,14 @@ from typing import get_args
 
 from vedette.archive import open_archive, read_archive
 from vedette.archive.cameras import Camera
-from vedette.archive.erasures import erased_spans, open_footage, parts_outside
+from vedette.archive.erasures import erased_spans, open_footage
 from vedette.archive.incidents import StoredIncident
 from vedette.archive.selection import Selection
 from vedette.archive.timelines import timelines
 from vedette.core.boxes import WHOLE_PICTURE
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
+from vedette.core.spans import parts_outside
 from vedette.core.zones import Role, Zone
 from vedette.events.incidents import Incident, describe_incident
 from vedette.events.ranking import erased_on, replayed

@@ -9,10 +9,10 @@ from typing import Literal
 from vedette.archive import read_archive
 from vedette.archive.database import DATABASE
 from vedette.archive.selection import Selection
+from vedette.archive.sightings import tracks_of_routes
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, no_progress
-from vedette.review.routes import tracks_of_routes
 from vedette.tasks.actions.data import read_action_data
 from vedette.tasks.actions.training import train_actions
 from vedette.tasks.model_file import ModelInfo, Trained, read_info, save_model

@@ -119,6 +119,11 @@ class Recording:
         self._container.close()
 
     @property
+    def assumed_frame_s(self) -> float | None:
+        """How long a picture is taken to last, if the file has no timestamps to say."""
+        return self._clock.frame_s if self._is_raw else None
+
+    @property
     def bytes_read(self) -> int:
         return self._tally.bytes
 
