@@ -30,14 +30,14 @@ def record(archive, video, ago_s, name="hall"):
     return start
 
 
-def catch_up(archive, settings=STREAM):
+def catch_up(archive, settings=STREAM, stopped_at=None):
     """Read what has been recorded, as `watch` does at its start. It connects to nothing."""
     (file := archive.parent / "cameras.toml").write_text(settings)
     tables, raised = read_settings(file).cameras, []
     with open_archive(archive, create=True) as store:
         for name, camera in apply_settings(store, file, tables).items():
             dispatcher = Dispatcher(archive, [], raised.append)
-            live = LiveCamera(store, name, tables[name], camera, dispatcher, time.time())
+            live = LiveCamera(store, name, tables[name], camera, dispatcher, stopped_at)
             if tables[name].folder:
                 until(lambda live=live: live.source._listings)
                 time.sleep(0.2)

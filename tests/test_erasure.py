@@ -11,14 +11,15 @@ import time
 import zipfile
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from media import FPS, VEDETTE, ffmpeg, run, scene, write_video
-from recorded import at, catch_up, record
+from media import CAMERA, FPS, VEDETTE, ffmpeg, run, scene, write_video
+from recorded import STREAM, at, catch_up, record
 from servers import until
 
 import vedette
@@ -29,6 +30,7 @@ from vedette.archive.erasures import erase_results, open_footage
 from vedette.archive.recordings import StoredRecording
 from vedette.evidence.playback import preview, timed_boxes
 from vedette.evidence.retention import apply_retention
+from vedette.live.recordings import LiveRecordings
 from vedette.perception.people.tracks import PATH, Crop, TrackUpdate
 from vedette.review.zones import camera_picture
 from vedette.video.files import Content
@@ -365,3 +367,48 @@ def test_a_later_file_does_not_reach_back_into_a_forgotten_end(footage, archive)
     scan(write_video(footage.with_stem("20240309_120026"), scene(4, [(0, 30)], start_s=26)))
     with open_archive(archive) as store:
         assert min(block.facts["start_s"].min() for _, block in store.moments.blocks(2)) >= 0
+
+
+@pytest.mark.parametrize("only_tracks", [False, True])
+def test_a_live_rule_counts_again_after_an_erasure(
+    archive, data, tmp_path, monkeypatch, only_tracks
+):
+    ffmpeg("-i", data / "pets09/s2l1.mp4", "-t", 16, *CAMERA, tmp_path / "square.mp4")
+    start, save = record(archive, tmp_path / "square.mp4", 60), LiveRecordings.save
+    (archive / "kinds.toml").write_text('[loitering]\nwhen = "stays"\nseconds = 7')
+    monkeypatch.setattr("vedette.live.recordings.SAVE_EVERY_S", 0)
+    monkeypatch.setattr("vedette.archive.erasures._cut_video", lambda *_: True)
+    crops = []
+
+    def save_and_forget(self):
+        save(self)
+        if self.record.scanned_s >= 6 and not crops:
+            tracks = vedette.people()
+            crops.extend(each.thumbnail.read_bytes() for each in tracks)
+            what = {"tracks": [t.id for t in tracks]} if only_tracks else {"until": at(start + 5)}
+            vedette.forget(**what)
+
+    monkeypatch.setattr(LiveRecordings, "save", save_and_forget)
+    raised = catch_up(archive, STREAM + 'people = true\nkinds = "loitering"')
+    assert len(raised) == len(vedette.incidents()) > 1 and crops
+    assert min(each["start_s"] for each in raised) > 3
+    assert not {Path(each["thumbnail"]).read_bytes() for each in raised} & set(crops)
+
+
+def test_old_live_video_that_waits_to_be_read_again_raises_no_alert(archive, fall):
+    record(archive, fall, 3600)
+    assert catch_up(archive, stopped_at=time.time()) == [] and vedette.scan().read
+
+
+def test_retention_keeps_the_clip_of_a_confirmed_file_that_was_overwritten(archive, fall, tmp_path):
+    (folder := tmp_path / "recorder").mkdir()
+    path, settings = shutil.copy(fall, folder / "a.mp4"), f"[cameras.hall]\nfolder = '{folder}'"
+    (raised,) = catch_up(archive, settings)
+    vedette.judge(vedette.incidents()[0].id, "confirmed")
+    write_video(path, scene(2))
+    catch_up(archive, settings)
+    with open_archive(archive) as store:
+        apply_retention(store, 1, 1, False, time.time() + 2 * 86400)
+    assert [each.id for each in vedette.alerts()] == [raised["id"]] and Path(
+        raised["clip"]
+    ).exists()

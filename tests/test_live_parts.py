@@ -20,6 +20,7 @@ from vedette.core.boxes import WHOLE_PICTURE
 from vedette.core.schedule import parse_schedule
 from vedette.core.zones import Zone, are_watched
 from vedette.evidence.retention import apply_retention
+from vedette.ingest.stages import job_of
 from vedette.live import reader
 from vedette.live.address import parse_address
 from vedette.live.dispatch import Dispatcher
@@ -74,6 +75,8 @@ def test_a_password_may_stand_in_the_address(written):
         (URL + "thresholds = {fall = 50}", "cameras.hall.thresholds.fall must be a number"),
         (URL + 'password_env = "hunter2"', "must name an environment variable"),
         (URL + 'password_file = "hunter2"', "must name a small"),
+        ("[cameras.hall]\nfolder = 5", "cameras.hall.folder must be a path"),
+        (URL + "password_file = 123", "cameras.hall.password_file must be a path"),
         (URL + 'models = "missing"', "cameras.hall.models: cannot read"),
         (URL + '[alerts]\nwebhook = "hunter2"', "alerts.webhook must start with https://"),
         (URL.replace("@127.0.0.1:1", ""), "needs a host"),
@@ -213,6 +216,33 @@ def test_a_plain_mp4_is_known_by_what_it_holds_once_it_is_closed(archive, tmp_pa
     )
     live.save()
     assert not vedette.scan(path, people=False).read
+
+
+@pytest.mark.parametrize("closed_as", ["a.mp4.tmp", "a.mp4"])
+def test_an_erasure_stays_with_a_plain_mp4_that_has_only_its_head(archive, tmp_path, closed_as):
+    with open_archive(archive, create=True) as store:
+        hall = store.cameras.save(HALL)
+    head, live = b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\0mdat", LiveRecordings(archive, "", time.time())
+    (path := tmp_path / "a.mp4.tmp").write_bytes(head)
+    first = live.open(path, hall, is_own=False)
+    vedette.forget(camera="hall")
+    path.write_bytes(write_video(tmp_path / "whole.mov", scene(3)).read_bytes())
+    assert live.open(path.rename(tmp_path / closed_as), hall, is_own=False).id == first.id
+    (tmp_path / "b.mp4").write_bytes(head)
+    second = live.open(tmp_path / "b.mp4", hall, is_own=False)
+    with open_archive(archive) as store:
+        assert [each.recording_id for each in store.erasures.find()] == [first.id] != [second.id]
+
+
+def test_a_file_that_a_scan_saw_first_is_watched_with_its_cameras_blackout(archive, tmp_path):
+    content = write_video(path := tmp_path / "recorder/a.ts", scene(8, noise=3)).read_bytes()
+    path.write_bytes(content[: len(content) // 2])
+    vedette.scan(path, people=False)
+    path.write_bytes(content)
+    with open_archive(archive) as store:
+        hall = store.cameras.save(replace(HALL, zones=(Zone("blackout", LEFT),)))
+    record = LiveRecordings(archive, "", time.time()).open(path, hall, is_own=False)
+    assert job_of(record).blackout == (LEFT,) and vedette.coverage()[0].camera == "hall"
 
 
 def test_a_renamed_file_is_not_read_again_and_an_overwritten_one_is(archive, tmp_path):

@@ -1,6 +1,7 @@
 """`vedette watch` against real servers."""
 
 import json
+import shutil
 import signal
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -177,6 +178,8 @@ def test_forget_and_a_change_of_policy_reach_a_running_watch(site, fall, archive
     site.settings.write_text(settings.replace("'fight'", "'fals'"))
     until(lambda: "no kind is called 'fals'" in " ".join(vedette.watch_status().problems))
     assert status_of("yard").kinds == {"fight": 0.5} and not site.hook.of("fall")
+    (archive / "kinds.toml").write_text("[fals]\nlooks_like = 'a horse'")
+    until(lambda: status_of("yard").kinds == {"fals": 0.6})
     site.settings.write_text(settings.replace("'fight'", "'fall'"))
     (archive / "kinds.toml").write_text("[fall]\nthreshold = 0.4")
     until(lambda: status_of("yard").kinds == {"fall": 0.4} and site.hook.of("fall", "yard"))
@@ -190,3 +193,22 @@ def test_forget_and_a_change_of_policy_reach_a_running_watch(site, fall, archive
     watch.start()
     (outage,) = until(lambda: site.hook.of("camera_down", "Front lobby"))
     assert outage["reason"] == "vedette was not running"
+
+
+@pytest.mark.parametrize("names", [1, 12], ids=["rotated", "ring"])
+def test_a_recorder_may_use_a_name_again(site, fall, tmp_path, names):
+    (folder := tmp_path / "recorder").mkdir()
+    ffmpeg("-i", fall, "-c", "copy", tmp_path / "fall.ts")
+    watch = site.watch(f"[cameras.ward]\nfolder = '{folder}'")
+    until(states, 400)
+    for n in range(names):
+        write_video(folder / f"{n}.ts", scene(3, noise=4 + n / 10), keyframe_s=1)
+    until(lambda: status_of("ward").watched_s > 3 * names - 2)
+    if names == 1:
+        (folder / "0.ts").rename(folder / "old.ts")
+    shutil.copy(tmp_path / "fall.ts", folder / "0.ts")
+    until(lambda: site.hook.of("fall"))
+    assert vedette.scan(folder / "0.ts", people=False).read == []  # It is still being watched.
+    watch.process.terminate()
+    watch.process.wait(30)
+    assert len(vedette.coverage()) == max(names, 2) and len(vedette.incidents(kind="fall")) == 1

@@ -120,7 +120,7 @@ def erase_results(store: Archive, recording_id: int, after_s: float = -FOR_EVER_
             # A track that ends here or before may yet go on after the erased stretch.
             for path in store.tracks.paths(recording_id, None, erasure.start_s):
                 store.tracks.split(path, *erasure.span)
-            record = store.recordings.get(recording_id, or_retired=True)
+            record = store.recordings.get_any(recording_id)
             active = without_span(record.active, *erasure.span)
             store.recordings.save(replace(record, active=tuple(active)))
         else:
@@ -216,7 +216,7 @@ def remove_copies(store: Archive) -> None:
 
 def _cut_video(store: Archive, recording_id: int) -> bool:
     """False while `watch` is still writing the file."""
-    record = store.recordings.get(recording_id, or_retired=True)
+    record = store.recordings.get_any(recording_id)
     if not record.is_own or store.is_read_only or not record.path.exists():
         return True
     is_open = (

@@ -3,13 +3,16 @@ versions are stored. The names and numbers here are facts of those two formats, 
 """
 
 import json
+import os
 import sqlite3
-from pathlib import PurePosixPath
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from vedette.archive.rows import remove_orphans
+from vedette.video.files import Content
 
 TABLES = """
 CREATE TABLE new_cameras (
@@ -148,7 +151,9 @@ INSERT INTO new_alerts SELECT
     start, end, raised, trial, acknowledged, repeats,
     relative_message(message, r.source IS NOT 'folder' AND r.source IS NOT 'scan'), jpeg
     FROM alerts a JOIN new_cameras c ON c.name = camera
-    LEFT JOIN new_recordings r ON r.id = json_extract(message, '$.recording');
+    LEFT JOIN new_recordings r ON r.id = json_extract(message, '$.recording')
+        -- Footage that overwrote a file took over its id.
+        AND NOT (time_source = 'arrival' AND 0 + strftime('%s', recorded_time) > raised);
 INSERT INTO outages
     SELECT s.id, c.id, cause, start, end FROM spells s JOIN new_cameras c ON c.name = camera;
 DELETE FROM sqlite_sequence WHERE name = 'new_recordings';
@@ -198,6 +203,7 @@ def upgrade(connection: sqlite3.Connection) -> None:
     _spread_verdicts(connection)
     for statement in f"{TABLES};\n{ROWS};\n{INDEXES}".split(";\n"):
         connection.execute(statement)
+    _note_contents(connection)
     if doubles := [(a, b) for a, b in connection.execute(DOUBLES) if a != b]:
         for first_id, last_id in doubles:
             _merge(connection, first_id, last_id)
@@ -221,6 +227,17 @@ def _spread_verdicts(connection: sqlite3.Connection) -> None:
                 statement = "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
                 connection.execute(statement, (recording_id, kind, says, *span, box))
             times_s = [time_s - length_s for time_s in times_s]
+
+
+def _note_contents(connection: sqlite3.Connection) -> None:
+    """Format 5 noted nothing of a watched file until it had been read to its end."""
+    query = "SELECT id, path FROM recordings WHERE source = 'folder' AND scanned_s AND NOT size"
+    for recording_id, path in connection.execute(f"{query} AND fingerprint = ''").fetchall():
+        content = Content(0, "gone")
+        with suppress(OSError):
+            content = Content.of(Path(os.fsdecode(path)))
+        statement = "UPDATE recordings SET (size, fingerprint, body) = (?, ?, ?) WHERE id = ?"
+        connection.execute(statement, (*content, recording_id))
 
 
 def _merge(connection: sqlite3.Connection, first_id: int, last_id: int) -> None:

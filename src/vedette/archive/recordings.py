@@ -32,6 +32,10 @@ IS_ANNOTATED = "({})".format(
         for table in ("annotations", "sightings", "erasures")
     )
 )
+IS_UNUSED = (
+    f"is_retired AND NOT {IS_ANNOTATED} "
+    "AND NOT EXISTS (SELECT 1 FROM alerts WHERE recording_id = recordings.id)"
+)
 
 
 @dataclass(frozen=True)
@@ -122,11 +126,15 @@ class RecordingStore:
         where = "NOT is_retired AND (?1 IS NULL OR camera_id = ?1)"
         return self._select(where, camera_id, details)
 
-    def get(self, recording_id: int, or_retired: bool = False) -> StoredRecording:
-        known_id = recording_id if abs(recording_id) < 2**63 else 0
-        for record in self._select("id = ?", known_id):
-            if or_retired or not record.is_retired:
-                return record
+    def get(self, recording_id: int) -> StoredRecording:
+        if (record := self.get_any(recording_id)).is_retired:
+            raise UsageError(f"recording {recording_id} has been overwritten, or has expired")
+        return record
+
+    def get_any(self, recording_id: int) -> StoredRecording:
+        """Even a retired one."""
+        for record in self._select("id = ?", recording_id if abs(recording_id) < 2**63 else 0):
+            return record
         raise UsageError(f"there is no recording {recording_id}")
 
     def has(self, recording_id: int | None, or_retired: bool = False) -> bool:
@@ -193,14 +201,14 @@ class RecordingStore:
             self._db.execute(f"DELETE FROM {table} WHERE recording_id = ?", [recording_id])
 
     def retire(self, recording: StoredRecording) -> None:
-        """Drop its results, and the recording itself unless it has annotations or erasures."""
+        """Drop its results, and itself too unless it has annotations, erasures or alerts."""
         self.clear_results(recording.id)
         self.save(replace(recording, active=(), is_retired=True))
-        self._db.execute(
-            "UPDATE alerts SET recording_id = NULL WHERE recording_id = ?", [recording.id]
-        )
-        statement = f"DELETE FROM recordings WHERE id = ? AND NOT {IS_ANNOTATED}"
-        self._db.execute(statement, [recording.id])
+        self._db.execute(f"DELETE FROM recordings WHERE id = ? AND {IS_UNUSED}", [recording.id])
+
+    def remove_unused(self) -> None:
+        """The retired ones that were kept only for alerts which have since gone."""
+        self._db.execute(f"DELETE FROM recordings WHERE {IS_UNUSED}")
 
     def remove(self, recording_id: int) -> None:
         """With all that was said of it. This is only for footage that is gone for good."""

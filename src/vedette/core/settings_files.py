@@ -70,8 +70,11 @@ def any_case(table: object) -> dict[str, Any]:
     return plain
 
 
-def _beside_the_file(text: str, info: ValidationInfo) -> Path:
+def _beside_the_file(text: object, info: ValidationInfo) -> Path:
+    if not isinstance(text, str) or "\0" in text:
+        raise SettingError("is not a path")
     assert info.context
+    text = text.strip()
     return Path(os.path.normpath(info.context.absolute().parent / os.path.expanduser(text)))  # noqa: PTH111
 
 

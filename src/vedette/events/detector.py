@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.archive.annotations import Erasure
 from vedette.archive.incidents import StoredIncident
+from vedette.archive.sightings import SAME_BOX
 from vedette.archive.timelines import MARGIN_S, Timeline, TimelineTrack
 from vedette.core.boxes import Box
 from vedette.core.spans import Span
@@ -82,6 +84,25 @@ class IncidentDetector:
         if track_id in self._tracks:
             path = np.append(self._tracks[track_id].path, path)
         self._tracks[track_id] = TimelineTrack(track_id, label, path)
+
+    def erase(self, erasure: Erasure, offset_s: float) -> None:
+        """Drop what it holds of an erasure in the recording at `offset_s`. Tracks start anew."""
+        held = []
+        for moments, origins in self._held:
+            facts = moments.shifted(-offset_s).facts.tolist()
+            is_left = np.array([not erasure.hides(a, b, Box(*box)) for a, b, box, *_ in facts])
+            held += [(moments[is_left], origins[is_left])] if is_left.any() else []
+        self._held, self._count = held, sum(len(moments) for moments, _ in held)
+        for key, track in list(self._tracks.items()):
+            times_s, boxes = (track.path["time_s"] - offset_s).tolist(), track.path["box"].tolist()
+            if any(
+                erasure.hides(t, t, Box(*box), SAME_BOX)
+                for t, box in zip(times_s, boxes, strict=True)
+            ):
+                self._tracks[key] = track._replace(
+                    path=track.path[np.greater(times_s, erasure.end_s)]
+                )
+        self._tracks = {key: track for key, track in self._tracks.items() if len(track.path)}
 
     def keep_recent(self, now_s: float) -> set[int]:
         """Let go of what can no longer change an incident. Returns the block and track ids kept."""

@@ -90,7 +90,8 @@ class _Plan:
             if key:
                 own, is_kept = list(group), key[1]
                 around = range(firsts[own[0]], lasts[own[-1]])
-                is_needed = np.logical_not(is_kept) & sizes[around].any()
+                has_input = [bool(kind.rule or sizes[around].any()) for kind in policies]
+                is_needed = np.logical_not(is_kept) & np.array(has_input, bool)
                 yield Part(
                     timeline.part(around),
                     {records[n].id: " ".join(versions[n]) for n in own},

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -101,7 +101,7 @@ def forget(
 
 
 def _erase(store: Archive, erasures: list[Erasure], periods: dict[Camera, Span]) -> ForgetReport:
-    recording = cache(partial(store.recordings.get, or_retired=True))
+    recording = cache(store.recordings.get_any)
     tracks = {path.track_id for erasure in erasures for path in _paths_hit(store, erasure)}
     annotations, moments = set(store.annotations.find()), sum(store.moments.sizes().values())
     keep_routes(store, erasures)
@@ -157,7 +157,7 @@ def _erase_alerts(
     for alert in store.alerts.outlines():
         if not times[alert.camera_id] or (alert.kind in HEALTH_KINDS and not health_too):
             continue
-        (start, end), clip = alert.span(store.recordings.get), clip_of(store.folder, alert.id)
+        (start, end), clip = alert.span(store.recordings.get_any), clip_of(store.folder, alert.id)
         if any(first <= end and start <= last for first, last in times[alert.camera_id]):
             store.alerts.remove_with_files(alert.id)
             alerts, clips = alerts + 1, clips + bool(clip)

@@ -30,14 +30,18 @@ def apply_retention(
         if unread.stat().st_mtime < oldest:
             unread.unlink()
     confirmed: Spans = defaultdict(list)
+    # Of an overwritten file, an alert's clip may be all that is left.
+    retired = {each.id: each for each in store.recordings.retired()}
     for said in store.annotations.find():
-        if said.says != "rejected" and (record := records.get(said.recording_id)):
+        if said.says != "rejected" and (
+            record := records.get(said.recording_id) or retired.get(said.recording_id)
+        ):
             span = record.start + said.start_s, record.start + said.end_s
             confirmed[record.camera.id].append(span)
     alerted: Spans = defaultdict(list)
     # Each file that may go: whether it shows an alert, its time, and its path.
     spare: list[tuple[bool, float, Path]] = []
-    recording = cache(store.recordings.get)
+    recording = cache(store.recordings.get_any)
     for alert in store.alerts.outlines():
         if _touches(confirmed[alert.camera_id], span := alert.span(recording)):
             continue
@@ -61,6 +65,7 @@ def apply_retention(
                 record.path.unlink()
     if expired:
         _remove(store, expired)
+    store.recordings.remove_unused()
     store.outages.remove(each.id for each in store.outages.find() if (each.end or now) < oldest)
     return _make_room(store.folder, gigabytes, [path for *_, path in sorted(spare)])
 

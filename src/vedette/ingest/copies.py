@@ -8,10 +8,14 @@ from vedette.archive.recordings import StoredRecording
 
 
 def is_copy(record: StoredRecording, other: StoredRecording) -> bool:
-    """Whether both are the same footage. They are not if their names say different times."""
-    are_named = {record.time_source, other.time_source} <= {"name", "folder"}
     is_same = record.content.size > 0 and record.content.fingerprint == other.content.fingerprint
-    return is_same and (not are_named or record.recorded_time == other.recorded_time)
+    return is_same and agree_on_time(record, other)
+
+
+def agree_on_time(record: StoredRecording, other: StoredRecording) -> bool:
+    """Files whose names say different times are different footage, whatever they hold."""
+    are_named = {record.time_source, other.time_source} <= {"name", "folder"}
+    return not are_named or record.recorded_time == other.recorded_time
 
 
 def copies_of(store: Archive, record: StoredRecording) -> list[StoredRecording]:
@@ -33,7 +37,7 @@ def inherit_erasures(store: Archive, record: StoredRecording, copy: StoredRecord
 def take_over(store: Archive, record: StoredRecording, gone: StoredRecording) -> None:
     """`record` is a copy of footage that is no longer at its own path, and takes its place."""
     inherit_erasures(store, record, gone)
-    for table in (store.annotations, store.sightings):
+    for table in (store.annotations, store.sightings, store.alerts):
         table.update_all([e.id for e in table.find(recording_id=gone.id)], recording_id=record.id)
     store.recordings.clear_results(gone.id)
     store.recordings.remove(gone.id)

@@ -139,6 +139,12 @@ def _name_of(path: Path) -> str:
     return os.fsencode(origin_from_path(path).camera).decode(errors="replace")
 
 
+def files_being_watched(store: Archive) -> set[Path]:
+    """A scan must leave them alone, or `watch` would stop storing what it reads of them."""
+    records = store.recordings.all(details=False) if store.is_running("watch") else []
+    return {each.path for each in records if each.source != "scan" and each.state == "waiting"}
+
+
 def unfinished_files(store: Archive, again: bool) -> dict[Reading, list[Path]]:
     """The archive's files that are still there and need reading, by how they were read before."""
     found: dict[Reading, list[Path]] = defaultdict(list)

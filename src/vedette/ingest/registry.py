@@ -129,12 +129,15 @@ class _Strays:
         self._twins: dict[str, dict[str, list[StoredRecording]]] = {}
         self._growing: dict[Path | str, list[StoredRecording]] = defaultdict(list)
         for record in sorted(growing, key=lambda each: -each.modified_ns):
-            for alike in (self._growing[record.path.parent], self._growing[record.path.name]):
-                if (
-                    len(alike) < GROWING_AT_ONCE
-                    and record.content.size
-                    and not os.path.lexists(record.path)
-                ):
+            groups = self._growing[record.path.parent], self._growing[record.path.name]
+            roomy = [each for each in groups if len(each) < GROWING_AT_ONCE]
+            if (
+                roomy
+                and record.content.size
+                and record.id not in self._taken
+                and self._has_left(record)
+            ):
+                for alike in roomy:
                     alike.append(record)
 
     def take(self, match: Match) -> StoredRecording | None:

@@ -24,7 +24,12 @@ from vedette.events.kind_files import write_kinds_template
 from vedette.events.proposals import default_perceivers
 from vedette.ingest.cluster import analyse_on, connected
 from vedette.ingest.coverage import Coverage, coverage_of
-from vedette.ingest.inventory import ScanSettings, take_inventory, unfinished_files
+from vedette.ingest.inventory import (
+    ScanSettings,
+    files_being_watched,
+    take_inventory,
+    unfinished_files,
+)
 from vedette.ingest.opinions import name_actions, verify_stored
 from vedette.ingest.registry import modified_ns
 from vedette.ingest.saving import SAVE_EVERY_S, save_results
@@ -113,8 +118,10 @@ def scan(
         write_kinds_template(store.folder)
         read = partial(_read, store, precision or best_precision(), ray, on_progress)
         if in_scan:
+            watched = files_being_watched(store)
+            found.videos = [path for path in found.videos if path not in watched]
             moved = take_inventory(store, found, settings)
-            files = read(settings.reading, finder, in_scan)
+            files = read(settings.reading, finder, in_scan - watched)
         else:
             moved, files = set(), []
             for reading, own in unfinished_files(store, again).items():

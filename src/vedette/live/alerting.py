@@ -46,6 +46,7 @@ class _Raised:
     start: float
     end: float
     reach: Box
+    track: int | None = None
 
 
 def alerting(scorers: Scorers, camera: Camera) -> dict[Kind, Policy]:
@@ -62,9 +63,10 @@ class Alerter:
         # Results are not stored yet, so blocks and tracks go by serial numbers of their own.
         self._serials, self._track_serials = count(1), WeakKeyDictionary[object, int]()
         self._jpegs: dict[int, list[bytes]] = {}
+        self._erased_until_s = -np.inf
         self._raised = []
         for alert in (each for each in raised_before if each.recording_id):
-            start = _clock(store.recordings.get(alert.recording_id or 0)) + alert.start_s
+            start = _clock(store.recordings.get_any(alert.recording_id or 0)) + alert.start_s
             message, end = json.loads(alert.message), start + alert.end - alert.start
             self._raised.append(
                 _Raised(alert.kind, message["model"], start, end, Box(*message["box"]))
@@ -99,24 +101,47 @@ class Alerter:
             moments = replace(result.moments, opinions={**result.moments.opinions, **named})
             self._jpegs[serial := next(self._serials)] = result.thumbnails
             detector.add_moments(moments, offset_s, {serial: len(moments)})
-        for update in result.tracks if any(kind.rule for kind in self._policies) else ():
-            serial, has_news = self._track_serials.setdefault(update.key, next(self._serials)), True
-            self._jpegs[serial] = [
-                max(update.crops, key=lambda c: c.quality).jpeg if update.crops else b""
-            ]
-            detector.add_path(serial, update.label, update.path, offset_s)
+        now_s, timeline = offset_s + record.scanned_s, detector.timeline
+        recent_files = timeline.part(
+            np.flatnonzero(timeline.ends_s > now_s - 2 * CONTEXT_S).tolist()
+        )
+        has_news |= self._add_tracks_and_erase(store, result, detector, recent_files)
         if result.mark.is_final or not result.mark.runs_on:
             for classifier in self._classifiers.values():
                 classifier.next_file(result.mark.until_s if result.mark.runs_on else None)
-        now_s, timeline = offset_s + record.scanned_s, detector.timeline
-        kept = detector.keep_recent(now_s)
-        self._jpegs = {serial: self._jpegs[serial] for serial in kept}
+        self._jpegs = {serial: self._jpegs[serial] for serial in detector.keep_recent(now_s)}
         if not has_news:
             return []
-        recent_files = np.flatnonzero(timeline.ends_s > now_s - 2 * CONTEXT_S).tolist()
-        erased = erased_on(store, timeline.part(recent_files))
+        erased = erased_on(store, recent_files)
         found = detector.incidents(self._policies, record.camera.zones, erased, include_weak=False)
         return list(self._new(found, timeline))
+
+    def _add_tracks_and_erase(
+        self, store: Archive, result: Result, detector: IncidentDetector, recent_files: Timeline
+    ) -> bool:
+        """Whether any track has grown. Only rules need them."""
+        offset_s, now_s = recent_files.offsets_s[-1], recent_files.ends_s[-1]
+        erasures = [
+            (erasure, own_offset_s)
+            for each, own_offset_s in zip(
+                recent_files.recordings, recent_files.offsets_s, strict=True
+            )
+            for erasure in store.erasures.find(recording_id=each.id)
+        ]
+        for erasure, own_offset_s in erasures:
+            self._erased_until_s = max(
+                self._erased_until_s, min(own_offset_s + erasure.end_s, now_s)
+            )
+        updates = result.tracks if any(kind.rule for kind in self._policies) else []
+        for update in updates:
+            serial = self._track_serials.setdefault(update.key, next(self._serials))
+            # The tracker still holds the crops of a time that has been forgotten.
+            crops = [c for c in update.crops if offset_s + c.time_s > self._erased_until_s]
+            self._jpegs[serial] = [max(crops, key=lambda c: c.quality).jpeg if crops else b""]
+            detector.add_path(serial, update.label, update.path, offset_s)
+        for each in erasures:
+            detector.erase(*each)
+        return bool(updates)
 
     def _detector_up_to(self, record: StoredRecording) -> IncidentDetector:
         timeline = Timeline.of([record])
@@ -130,12 +155,14 @@ class Alerter:
     def _new(self, found: Iterable[StoredIncident], timeline: Timeline) -> Iterator[NewAlert]:
         records = {record.id: record for record in timeline.recordings}
         now = _clock(timeline.recordings[-1]) + timeline.recordings[-1].scanned_s
-        self._raised = [each for each in self._raised if abs(now - each.end) < REMEMBERED_S]
+        self._raised = [each for each in self._raised if now - each.end < REMEMBERED_S]
         pauses_s = {kind.name: kind.pause_s for kind in self._policies}
         for incident in (each for each in found if each.alert):
             own = [records[recording_id] for recording_id in incident.recording_ids]
             start, end = (_clock(own[0]) + each for each in (incident.start_s, incident.end_s))
-            new = _Raised(incident.kind, incident.model, start, end, incident.reach)
+            new = _Raised(
+                incident.kind, incident.model, start, end, incident.reach, incident.track_id
+            )
             if not any(_extends(old, new, pauses_s[new.kind]) for old in self._raised):
                 self._raised.append(new)
                 jpegs = self._jpegs[incident.block_id or incident.track_id or 0]
@@ -158,7 +185,8 @@ def _extended(timeline: Timeline, record: StoredRecording) -> Timeline:
 def _extends(old: _Raised, new: _Raised, pause_s: float) -> bool:
     """If `new` is more of `old`, that grows by it."""
     is_near = max(new.start - old.end, old.start - new.end) <= pause_s
-    if (old.kind, old.model) == (new.kind, new.model) and is_near and old.reach.overlaps(new.reach):
+    is_alike = (old.kind, old.model, old.track or new.track) == (new.kind, new.model, new.track)
+    if is_alike and is_near and old.reach.overlaps(new.reach):
         old.end, old.reach = max(old.end, new.end), box_around([old.reach, new.reach])
         return True
     return False

@@ -60,7 +60,9 @@ def _describe(store: Archive, alert: StoredAlert) -> Alert:
     if alert.jpeg:
         message["thumbnail"] = str(store.thumbnail(alert.id, alert.jpeg))
     time_zone = ZoneInfo(camera.zone)
-    start, end = (datetime.fromtimestamp(t, time_zone) for t in alert.span(store.recordings.get))
+    start, end = (
+        datetime.fromtimestamp(t, time_zone) for t in alert.span(store.recordings.get_any)
+    )
     seen = datetime.fromtimestamp(alert.acknowledged, time_zone) if alert.acknowledged else None
     waiting = [delivery.channel for delivery in store.outbox.find(alert_id=alert.id)]
     return Alert(

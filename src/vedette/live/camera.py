@@ -27,7 +27,7 @@ from vedette.live.messages import incident_alert
 from vedette.live.reader import Reader
 from vedette.live.recordings import LiveRecordings
 from vedette.live.settings import CameraSettings
-from vedette.live.stream_source import StreamSource
+from vedette.live.stream_source import FILE_S, StreamSource
 from vedette.live.vitals import COVERED_AFTER_S
 from vedette.perception.people.detector import Detector
 from vedette.perception.pipeline import Result, analyse_live
@@ -57,16 +57,20 @@ class LiveCamera(threading.Thread):
         self.settings, self.camera = settings, camera
         self.revision: object = None  # It takes up the archive's kinds again when this changes.
         since = max((stopped_at or time.time()) - QUIET_S, time.time() - MAX_BACKLOG_S)
+        recent = (stopped_at or 0) - FILE_S - REMEMBERED_S
         self.source: StreamSource | FolderSource
         if settings.address:
             records = store.recordings.all(camera.id, details=False)
-            unread = sorted(r.path for r in records if r.is_own and r.state == "waiting")
+            # Older ones are waiting for a scan that reads them again, and are no news.
+            unread = sorted(
+                r.path for r in records if r.is_own and r.state == "waiting" and r.start > recent
+            )
             self.source = StreamSource(settings.address, own_folder(store, name), unread)
         else:
             assert settings.folder
             self.source = FolderSource(settings.folder, settings.pattern, since)
         self.health = Health(store.folder, dispatcher, settings.trial)
-        raised = store.alerts.raised_since(camera.id, (stopped_at or 0) - REMEMBERED_S)
+        raised = store.alerts.raised_since(camera.id, recent)
         self._alerter, self._dispatcher = Alerter(store, raised), dispatcher
         tracker = Detector() if settings.people else None
         self._perceivers = default_perceivers(tracker=tracker, kinds=self._alerter.kind_names)
@@ -134,7 +138,13 @@ class LiveCamera(threading.Thread):
     def _take(self, store: Archive, result: Result) -> None:
         record, mark = self._recordings.advance(result, self.camera), result.mark
         # A connection that ends at once leaves an empty file, and has been reported as down.
-        if mark.refusal and (not self.source.is_own or self.source.is_growing(record.path)):
+        # A file that has gone is being renamed, and comes again.
+        is_expected = (
+            not self.source.is_growing(record.path)
+            if self.source.is_own
+            else not record.path.exists()
+        )
+        if mark.refusal and not is_expected:
             self._fail(f"{record.path.name}: {mark.refusal}")
         found = self._alerter.add(store, result, record, self._reader.recent)
         for erasure in store.erasures.find(recording_id=record.id):

@@ -72,7 +72,11 @@ class Mqtt:
 
     def report(self, status: WatchStatus) -> None:
         if (kinds := {camera.name: list(camera.kinds) for camera in status.cameras}) != self._kinds:
-            self._kinds = kinds  # A camera has another name, or another policy.
+            # A camera has another name, or another policy. An empty message clears a retained one.
+            before = set(self._retained())
+            self._kinds = kinds
+            for topic in before - set(self._retained()):
+                self._keep(topic, "")
             self._announce()
         for camera in status.cameras:
             if self.is_connected and self._states.get(camera.name) != camera.state:
@@ -110,11 +114,20 @@ class Mqtt:
 
     def _announce(self) -> None:
         for component, name, entity in self._entities():
-            unique = plain_name(f"{self._topic}_{name}")
+            topic, unique = self._discovery(component, name)
             entity |= {"unique_id": unique, "availability_topic": f"{self._topic}/status"}
-            self._keep(f"{DISCOVERY}/{component}/{unique}/config", json.dumps(entity))
+            self._keep(topic, json.dumps(entity))
         self._keep(f"{self._topic}/status", "online")
         self._states = {}
+
+    def _retained(self) -> Iterator[str]:
+        yield from (f"{self._topic}/{plain_name(camera)}/state" for camera in self._kinds)
+        yield from (self._discovery(component, name)[0] for component, name, _ in self._entities())
+
+    def _discovery(self, component: str, name: str) -> tuple[str, str]:
+        """An entity's topic and unique id."""
+        unique = plain_name(f"{self._topic}_{name}")
+        return f"{DISCOVERY}/{component}/{unique}/config", unique
 
     def _entities(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         device = {"identifiers": [self._topic], "name": "vedette"}

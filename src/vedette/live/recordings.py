@@ -1,5 +1,6 @@
 """Give each file of a live camera its recording in the archive, and store its results."""
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from vedette.archive.recordings import StoredRecording
 from vedette.archive.timelines import runs_into
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.spans import Gap
-from vedette.ingest.copies import is_copy
+from vedette.ingest.copies import agree_on_time
 from vedette.ingest.registry import (
     Match,
     match_files,
@@ -50,6 +51,7 @@ class LiveRecordings:
         self._track_ids: WeakKeyDictionary[object, int] = WeakKeyDictionary()
         self._unsaved: list[Result] = []
         self._saved_at = self._saved_s = 0.0
+        self._inode = 0
 
     def open(self, path: Path, camera: Camera, is_own: bool) -> StoredRecording | None:
         """None if the file has been read to its end before."""
@@ -59,6 +61,8 @@ class LiveRecordings:
         try:
             with open_archive(self.archive) as store:
                 match = next(iter(match_files(store, [path], {}, last=self.record)), match)
+                if self._is_last_renamed(store, status) and self.record:
+                    match = replace(match, record=store.recordings.get(self.record.id))
                 match, record = self._recording_for(match, camera, is_own)
                 with store.transaction():
                     if not record.scanned_s:
@@ -72,18 +76,22 @@ class LiveRecordings:
         if record.state != "waiting":
             return None
         self.record, self._saved_s, self._unsaved = record, record.scanned_s, []
+        self._inode = status.st_ino
         return record
+
+    def _is_last_renamed(self, store: Archive, status: os.stat_result) -> bool:
+        """A plain MP4 may be renamed as it is closed, before it has any content to be known by."""
+        last = self.record
+        if not last or last.scanned_s or last.path.exists():
+            return False
+        return status.st_ino == self._inode and store.recordings.has(last.id)
 
     def _recording_for(
         self, match: Match, camera: Camera, is_own: bool
     ) -> tuple[Match, StoredRecording]:
         known = match.record
-        if (
-            known
-            and match.has_moved
-            and not is_copy(replace(known, content=match.content), match.updated())
-        ):
-            # To pass over it as already seen could silence an alert.
+        # To pass over the same bytes with another time as already seen could silence an alert.
+        if known and known.scanned_s and not agree_on_time(known, match.updated()):
             known, match = None, replace(match, record=None)
         if not known:
             return match, self._new(match, camera, is_own)
@@ -91,8 +99,10 @@ class LiveRecordings:
             return match, self._reading.begin(known)
         if known.is_retired or known.state == "refused" or not known.scanned_s:
             return match, replace(self._new(match, camera, is_own), id=known.id)
-        has_grown = match.content.size > known.content.size
-        return match, replace(match.updated(), state="waiting" if has_grown else known.state)
+        if known.state == "done" and match.content.size <= known.content.size:
+            return match, match.updated()
+        # A scan may have put it under another camera, whose zones do not apply.
+        return match, replace(match.updated(), state="waiting", camera=camera)
 
     def _new(self, match: Match, camera: Camera, is_own: bool) -> StoredRecording:
         path, changed, length_s = match.path, match.modified_ns / 1e9, 0.0
@@ -104,7 +114,7 @@ class LiveRecordings:
             origin = Origin(camera.name, datetime.fromtimestamp(changed - length_s, UTC), "arrival")
         ended = changed if abs(changed - time.time()) < MAX_DELAY_S else time.time()
         record = replace(match.as_new(camera, origin), source="folder", arrived=ended - length_s)
-        record = self._reading.begin(record)
+        record = self._reading.begin(replace(record, content=_telling(match.content)))
         is_first_under_way = (
             not self.record and can_follow(path) and changed > time.time() - QUIET_S
         )
@@ -138,7 +148,7 @@ class LiveRecordings:
     def _save(self, store: Archive, results: list[Result]) -> StoredRecording | None:
         assert self.record
         try:
-            stored = store.recordings.get(self.record.id, or_retired=True)
+            stored = store.recordings.get_any(self.record.id)
         except UsageError:  # It could not be stored when it was opened.
             unread = replace(self.record.unread(), id=0, scanned_s=self._saved_s)
             stored = store.recordings.at(unread.path) or store.recordings.save(unread)
@@ -148,12 +158,26 @@ class LiveRecordings:
         if self.problem:
             lost = Gap(stored.scanned_s, self.record.scanned_s, "its results could not be stored")
             stored = replace(stored, gaps=(*stored.gaps, lost))
-        # With this a scan knows the file, however far it has grown. Until any of it has been read,
-        # it may have changed altogether, as a plain MP4 does when it is closed.
         with suppress(OSError):
-            if not stored.is_own and (not stored.scanned_s or stored.content.is_in(stored.path)):
-                changed = modified_ns(stored.path.stat())
-                stored = replace(stored, content=Content.of(stored.path), modified_ns=changed)
+            stored = stored if stored.is_own else self._as_grown(stored)
         store.recordings.save(stored)
         save_results(store, stored.id, results, self._track_ids)
         return store.recordings.get(stored.id)
+
+    def _as_grown(self, stored: StoredRecording) -> StoredRecording:
+        """With the file's present content, by which a scan knows it, unless that is another's."""
+        status = stored.path.stat()
+        # Until any of it is stored it may change altogether, as a plain MP4 does when it is closed.
+        is_same = (
+            stored.content.is_in(stored.path) if stored.scanned_s else status.st_ino == self._inode
+        )
+        if not (is_same and self.record):
+            return stored
+        content = Content.of(stored.path)
+        content = content if self.record.scanned_s else _telling(content)
+        return replace(stored, content=content, modified_ns=modified_ns(status))
+
+
+def _telling(content: Content) -> Content:
+    """A file that has only its head so far is like every other of its recorder, and is unknown."""
+    return content if content.body else Content()

@@ -61,7 +61,9 @@ def _add_models(file: Path, cameras: dict[str, CameraSettings], archive: Path) -
 def _camera_for(store: Archive, name: str, settings: CameraSettings) -> Camera:
     """A table keeps its camera through any rename, unless it has been retitled to follow one."""
     cameras, source = store.cameras, _source_of(settings)
-    choices = [each for each in (cameras.with_alias(name), cameras.called(name)) if each]
+    choices = [
+        each for each in (cameras.with_alias(name), cameras.called(name, any_case=True)) if each
+    ]
     same_source = [c for c in choices if cameras.aliases.find(camera_id=c.id, source=source)]
     for camera in same_source + choices:
         return camera
@@ -89,6 +91,8 @@ def _updated(store: Archive, name: str, camera: Camera, settings: CameraSettings
         else:
             log.warning("%s: the time zone changes from %s to %s", camera.name, camera.zone, wanted)
             camera = replace(camera, zone=wanted)
+    if any(each.camera_id != camera.id for each in aliases.find(name=name)):
+        log.warning("%s now means another camera, also in the rules of kinds.toml", name)
     aliases.update_all([each.id for each in aliases.find(camera_id=camera.id)], time_zone=None)
     aliases.add(Alias(name, camera.id, _source_of(settings), wanted))
     return store.cameras.save(replace(camera, policy=settings.policy))

@@ -63,7 +63,8 @@ class Watcher:
         stack: ExitStack,
     ) -> None:
         self._store, self._file, self._settings, self._stop = store, file, settings, stop
-        self._file_stamp, self._problems = _stamp(file), dict[str, str]()
+        self._stamps: tuple[int | None, object] = _stamp(file), None
+        self._problems: dict[str, str] = {}
         self._status = WatchStatus(False, time.time(), [], 0, [])
         self._before = watch_status(archive=store.folder)
         # Earlier releases noted only names. Look them up before the settings change their meaning.
@@ -115,8 +116,10 @@ class Watcher:
             self._check()
 
     def _check(self) -> None:
-        if (stamp := _stamp(self._file)) not in (None, self._file_stamp):
-            self._file_stamp = stamp
+        # What was wrong in the settings may be mended in kinds.toml.
+        stamps = _stamp(self._file), self._problems.get("settings") and self._revision
+        if stamps[0] and (stamps[0] != self._stamps[0] or (stamps[1] and stamps != self._stamps)):
+            self._stamps = stamps
             with self._reporting("settings"):
                 self._reload()
         store, undelivered = self._store, self._status.undelivered
@@ -124,8 +127,7 @@ class Watcher:
         with self._reporting("archive"):
             undelivered, cameras = store.outbox.count(), store.cameras.all()
             erased = {
-                store.recordings.get(e.recording_id, or_retired=True).path
-                for e in pending_erasures(store)
+                store.recordings.get_any(e.recording_id).path for e in pending_erasures(store)
             }
         with self._reporting("kinds"):
             if (revision := settings_stamp(store)) != self._revision or self._problems.get("kinds"):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from vedette.archive import Archive, open_archive, read_archive
 from vedette.archive.cameras import Camera
 from vedette.archive.recordings import StoredRecording
+from vedette.archive.watch_status import watch_status
 from vedette.core.errors import UsageError, VedetteError
 from vedette.core.files import PathLike
 from vedette.core.tables import check_name
@@ -44,6 +45,9 @@ def set_camera(
     _check_range("fps", fps or None, 0.01, 240)
     with open_archive(archive) as store, store.transaction():
         camera = store.cameras.one(name)
+        status = watch_status(archive=store.folder) if default_policy else None
+        if status and status.running and camera.id in (each.id for each in status.cameras):
+            raise UsageError(f"{camera.name} is being watched; change its policy in the settings")
         new_name = camera.name if rename is None else check_name(rename, "a camera")
         taken = {c.name.casefold() for c in store.cameras.all().values() if c.id != camera.id}
         if new_name != camera.name and new_name.casefold() in taken:
