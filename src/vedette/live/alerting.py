@@ -12,6 +12,7 @@ import numpy as np
 
 from vedette.archive import Archive
 from vedette.archive.alerts import StoredAlert
+from vedette.archive.annotations import Erasure
 from vedette.archive.cameras import Camera
 from vedette.archive.incidents import StoredIncident
 from vedette.archive.recordings import StoredRecording
@@ -121,17 +122,9 @@ class Alerter:
     ) -> bool:
         """Whether any track has grown. Only rules need them."""
         offset_s, now_s = recent_files.offsets_s[-1], recent_files.ends_s[-1]
-        erasures = [
-            (erasure, own_offset_s)
-            for each, own_offset_s in zip(
-                recent_files.recordings, recent_files.offsets_s, strict=True
-            )
-            for erasure in store.erasures.find(recording_id=each.id)
-        ]
-        for erasure, own_offset_s in erasures:
-            self._erased_until_s = max(
-                self._erased_until_s, min(own_offset_s + erasure.end_s, now_s)
-            )
+        erasures = list(_erasures_on(store, recent_files))
+        ends_s = [min(own_offset_s + each.end_s, now_s) for each, own_offset_s in erasures]
+        self._erased_until_s = max([self._erased_until_s, *ends_s])
         updates = result.tracks if any(kind.rule for kind in self._policies) else []
         for update in updates:
             serial = self._track_serials.setdefault(update.key, next(self._serials))
@@ -139,8 +132,8 @@ class Alerter:
             crops = [c for c in update.crops if offset_s + c.time_s > self._erased_until_s]
             self._jpegs[serial] = [max(crops, key=lambda c: c.quality).jpeg if crops else b""]
             detector.add_path(serial, update.label, update.path, offset_s)
-        for each in erasures:
-            detector.erase(*each)
+        for erasure, own_offset_s in erasures:
+            detector.erase(erasure, own_offset_s)
         return bool(updates)
 
     def _detector_up_to(self, record: StoredRecording) -> IncidentDetector:
@@ -167,6 +160,14 @@ class Alerter:
                 self._raised.append(new)
                 jpegs = self._jpegs[incident.block_id or incident.track_id or 0]
                 yield NewAlert(incident, own, jpegs[incident.row])
+
+
+def _erasures_on(store: Archive, timeline: Timeline) -> Iterator[tuple[Erasure, float]]:
+    """Each with its recording's offset. None reaches into the recording that follows."""
+    for record, offset_s in zip(timeline.recordings, timeline.offsets_s.tolist(), strict=True):
+        for erasure in store.erasures.find(recording_id=record.id):
+            if erasure.start_s <= record.scanned_s:
+                yield replace(erasure, end_s=min(erasure.end_s, record.scanned_s)), offset_s
 
 
 def _extended(timeline: Timeline, record: StoredRecording) -> Timeline:
