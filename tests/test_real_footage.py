@@ -8,12 +8,6 @@ from media import ffmpeg
 
 import vedette
 
-FALLS_PASS_FOR_FIGHTS = pytest.mark.xfail(
-    reason="kinds are scored apart, so some falls also alert as fights",
-    raises=AssertionError,
-    strict=True,
-)
-
 
 @pytest.fixture(scope="module")
 def evaluate(data):
@@ -27,15 +21,17 @@ def test_accuracy(evaluate, folder):
     assert result.auc >= 0.9 and result.recall >= 0.7
 
 
-@FALLS_PASS_FOR_FIGHTS
+@pytest.mark.xfail(
+    reason="kinds are scored apart, so some falls also alert as fights",
+    raises=AssertionError,
+    strict=True,
+)
 def test_no_fall_alerts_as_a_fight(evaluate):
     falls = [clip for clip in evaluate("falls").clips if clip.label == "fall"]
     assert [clip.file.name for clip in falls if clip.alerts["fight"]] == []
 
 
-@pytest.fixture(scope="module")
-def found_in_held_falls(data, tmp_path_factory):
-    tmp_path = tmp_path_factory.mktemp("held")
+def test_someone_who_stays_down_is_found_though_nothing_moves(data, tmp_path):
     for name, held_s in {"brief": 4, "long": 16}.items():
         hold = f"fps=10,tpad=stop_mode=clone:stop_duration={held_s}"
         ffmpeg(
@@ -49,20 +45,9 @@ def found_in_held_falls(data, tmp_path_factory):
             "ultrafast",
             tmp_path / f"{name}.mp4",
         )
-    vedette.scan(tmp_path, archive=(archive := tmp_path / "archive"))
-    return sorted((each.kind, each.file.stem) for each in vedette.incidents(archive=archive))
-
-
-HELD_FALLS = [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
-
-
-def test_someone_who_stays_down_is_found_though_nothing_moves(found_in_held_falls):
-    assert [each for each in found_in_held_falls if each[0] != "fight"] == HELD_FALLS
-
-
-@FALLS_PASS_FOR_FIGHTS
-def test_someone_who_stays_down_raises_nothing_else(found_in_held_falls):
-    assert found_in_held_falls == HELD_FALLS
+    vedette.scan(tmp_path)
+    found = sorted((each.kind, each.file.stem) for each in vedette.incidents())
+    assert found == [("fall", "brief"), ("fall", "long"), ("person_down", "long")]
 
 
 def test_one_fall_saved_in_every_way_that_recorders_do(forms, monkeypatch):

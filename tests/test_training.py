@@ -10,10 +10,12 @@ from media import run, scene, write_video
 from safetensors.numpy import load_file
 
 import vedette
-from vedette.archive import timelines
+from vedette.archive import open_archive
+from vedette.archive.timelines import Timeline
 from vedette.core.progress import no_progress
-from vedette.events import unusual
+from vedette.events import detector, unusual
 from vedette.events.models import ModelScorer
+from vedette.events.scorers import Columns
 from vedette.perception.steps import steps_of
 from vedette.tasks import loop
 from vedette.tasks.anomaly.c3d import C3D
@@ -174,15 +176,21 @@ def test_a_scan_scores_as_eval_does(videos, giant_model):
     assert scorer(moments)[:, 0] == pytest.approx(by_second[steps_of(moments)].max(1), abs=1e-3)
 
 
-def test_batches_and_long_idle_stretches_change_no_score(videos, giant_model, monkeypatch):
+def test_batches_and_long_idle_stretches_change_no_score(videos, giant_model, archive, monkeypatch):
     video = LabelledVideo(videos / "giant" / "1.mp4", "", "")
     ((moments, _),) = ScanFeatures().moments([video], no_progress)
     scorer = ModelScorer(vedette.add_model(giant_model))
     blocks = [moments.shifted(start_s) for start_s in [*range(0, 200, 10), 10**7]]
     whole = scorer(type(moments).join(blocks))
-    monkeypatch.setattr(timelines, "BATCH_MOMENTS", 20)
-    batched = [scorer(batch)[rows] for batch, rows in timelines._batches(iter(blocks))]
-    assert len(batched) > 2 and np.concatenate(batched) == pytest.approx(whole, abs=1e-5)
+    vedette.scan(video.path, people=False)
+    with open_archive(archive) as store:
+        timeline = Timeline.of(store.recordings.all())
+    monkeypatch.setattr(detector, "BATCH_MOMENTS", 20)
+    batched = detector.IncidentDetector(timeline, Columns([], lambda batch, _: scorer(batch)))
+    for block in blocks:
+        batched.add_moments(block, 0.0, {1: len(block)})
+    assert len(batched._settled) > 2
+    assert batched._scored().scores == pytest.approx(whole, abs=1e-5)
     assert whole[-len(moments) :] == pytest.approx(scorer(moments), abs=1e-5)
 
 

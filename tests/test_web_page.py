@@ -13,7 +13,7 @@ import vedette
 from vedette.archive import open_archive
 from vedette.archive.watch_status import save_status
 from vedette.live.dispatch import Dispatcher
-from vedette.live.messages import make_alert
+from vedette.live.messages import incident_alert
 
 expect.set_options(timeout=30_000)
 IS_PLAYING = "video => video.readyState > 2 && video.played.length > 0"
@@ -173,22 +173,9 @@ def test_empty_failed_and_logged_out_states_explain_themselves(archive, visit):
 
 def test_live_alerts_health_and_zones(site, archive, visit):
     (fall,) = vedette.incidents(kind="fall", camera="ward")
-    facts = {
-        name: getattr(fall, name)
-        for name in ("box", "file", "recording", "start_s", "end_s", "peak_s")
-    }
     with open_archive(archive) as store:
-        alert = make_alert(
-            store.cameras()["ward"],
-            "fall",
-            0,
-            1,
-            False,
-            fall.thumbnail.read_bytes(),
-            thumbnail="a1.jpg",
-            id="a1",
-            **facts,
-        )
+        (found,) = store.incidents.find(id=fall.id)
+    alert = incident_alert(archive, found, fall, fall.thumbnail.read_bytes(), None)
     ward = vedette.CameraStatus(
         "ward", "down", "<b>gone</b>", False, {"fall": 0.5}, None, 0, 0, 0, 0
     )
