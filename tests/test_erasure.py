@@ -28,6 +28,7 @@ from vedette.archive.annotations import Erasure
 from vedette.archive.cameras import Camera
 from vedette.archive.erasures import erase_results, open_footage
 from vedette.archive.recordings import StoredRecording
+from vedette.evidence.forget_scope import FOR_EVER_S
 from vedette.evidence.playback import preview, timed_boxes
 from vedette.evidence.retention import apply_retention
 from vedette.live.recordings import LiveRecordings
@@ -393,6 +394,24 @@ def test_a_live_rule_counts_again_after_an_erasure(
     assert len(raised) == len(vedette.incidents()) > 1 and crops
     assert min(each["start_s"] for each in raised) > 3
     assert not {Path(each["thumbnail"]).read_bytes() for each in raised} & set(crops)
+
+
+def test_an_erasure_to_the_end_of_one_live_file_hides_no_fall_in_the_next(
+    archive, fall, tmp_path, monkeypatch
+):
+    ffmpeg("-i", fall, "-t", 2, *CAMERA, tmp_path / "before.mp4")
+    start, save = record(archive, tmp_path / "before.mp4", 60), LiveRecordings.save
+    record(archive, fall, time.time() - start - 2)
+    monkeypatch.setattr("vedette.live.recordings.SAVE_EVERY_S", 0)
+
+    def save_and_erase(self):
+        save(self)
+        with open_archive(archive) as store, store.transaction():
+            if not store.erasures.find():
+                store.erasures.add(Erasure(self.record.id, 1, FOR_EVER_S))
+
+    monkeypatch.setattr(LiveRecordings, "save", save_and_erase)
+    assert [each["kind"] for each in catch_up(archive)] == ["fall"]
 
 
 def test_old_live_video_that_waits_to_be_read_again_raises_no_alert(archive, fall):

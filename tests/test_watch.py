@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.error import HTTPError
@@ -15,6 +16,8 @@ from media import ffmpeg, run, scene, write_video
 from servers import PASSWORD, Process, Site, free_port, until
 
 import vedette
+from vedette.live.address import parse_address
+from vedette.live.mqtt import Mqtt
 from vedette.video.frames import duration_s, frame_times_and_size, read_frames
 
 FALL_S = 9
@@ -24,7 +27,8 @@ FALL_S = 9
 def site(tmp_path):
     with Site(tmp_path) as made:
         yield made
-        print(made.log.read_text())
+        if made.log.exists():
+            print(made.log.read_text())
 
 
 def states():
@@ -212,3 +216,20 @@ def test_a_recorder_may_use_a_name_again(site, fall, tmp_path, names):
     watch.process.terminate()
     watch.process.wait(30)
     assert len(vedette.coverage()) == max(names, 2) and len(vedette.incidents(kind="fall")) == 1
+
+
+def test_the_broker_keeps_nothing_under_a_cameras_former_name(site):
+    site.start_broker()
+    address = parse_address(f"mqtt://127.0.0.1:{site.broker.port}", ["mqtt"], None, "mqtt")
+
+    def kept(name):
+        latest = {topic: payload for topic, payload, _ in site.published}
+        return [topic for topic, payload in latest.items() if payload and name in topic]
+
+    with closing(Mqtt(address, "vedette", {"hall": ["fall"]}, print)) as channel:
+        until(lambda: channel.is_connected)
+        for name in ("hall", "lobby"):
+            camera = vedette.CameraStatus(name, "ok", "", False, {"fall": 0.5}, None, 0, 0, 0, 0)
+            channel.report(vedette.WatchStatus(True, 0, [camera], 0, []))
+            until(lambda name=name: f"vedette/{name}/state" in kept(name))
+    assert len(kept("lobby")) > 1 and kept("hall") == []
