@@ -19,6 +19,7 @@ from vedette.archive.annotations import COPIES_LEFT, FINISHED, RESULTS_LEFT, VID
 from vedette.archive.recordings import StoredRecording
 from vedette.archive.sightings import keep_routes
 from vedette.archive.store import Archive
+from vedette.archive.timelines import Timeline
 from vedette.archive.workspace import stand_in, sweep, working_copies
 from vedette.core.boxes import WHOLE_PICTURE, Box, box_around, shared_areas
 from vedette.core.errors import UnavailableFootageError, UnreadableVideoError, VedetteError
@@ -89,6 +90,23 @@ def _area(erasure: Erasure, time_s: float) -> Polygon:
 def erased_spans(store: Archive, recording_id: int) -> list[Span]:
     """The stretches of which nothing at all may be shown."""
     return merge_spans(e.span for e in store.erasures.find(recording_id=recording_id, path=None))
+
+
+def erasures_on(store: Archive, timeline: Timeline) -> Iterator[tuple[Erasure, float]]:
+    """Each with its recording's offset. It stops with that recording, however long it is."""
+    for record, offset_s in zip(timeline.recordings, timeline.offsets_s.tolist(), strict=True):
+        for erasure in store.erasures.find(recording_id=record.id):
+            if erasure.start_s <= record.scanned_s:
+                yield replace(erasure, end_s=min(erasure.end_s, record.scanned_s)), offset_s
+
+
+def erased_on(store: Archive, timeline: Timeline) -> list[Span]:
+    """The stretches of which nothing at all may be shown, in seconds of the timeline."""
+    return merge_spans(
+        (offset_s + max(each.start_s, 0), offset_s + each.end_s)
+        for each, offset_s in erasures_on(store, timeline)
+        if each.path is None and each.end_s >= 0
+    )
 
 
 def carry_erasures(store: Archive, before: StoredRecording, record: StoredRecording) -> None:

@@ -11,12 +11,11 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from vedette.archive import Archive, read_archive
-from vedette.archive.erasures import erased_spans
+from vedette.archive.erasures import erased_on
 from vedette.archive.incidents import StoredIncident
 from vedette.archive.timelines import Timeline
 from vedette.core.machine import cores
 from vedette.core.progress import OnProgress, Progress, no_progress
-from vedette.core.spans import Span, merge_spans
 from vedette.events.detector import IncidentDetector
 from vedette.events.kinds import Kind
 from vedette.events.scorers import Columns, Scorers
@@ -59,17 +58,6 @@ def replayed(
         for path in store.tracks.paths(record.id) if has_rule else ():
             detector.add_path(path.track_id, path.label, path.rows, offset_s)
     return detector
-
-
-def erased_on(store: Archive, timeline: Timeline) -> list[Span]:
-    """In seconds of the timeline. An erasure stops with its recording, however long it is."""
-    places = zip(timeline.recordings, timeline.offsets_s.tolist(), strict=True)
-    return merge_spans(
-        (offset_s + max(start_s, 0), offset_s + min(end_s, record.scanned_s))
-        for record, offset_s in places
-        for start_s, end_s in erased_spans(store, record.id)
-        if end_s >= 0 and start_s <= record.scanned_s
-    )
 
 
 def _reuse_memory() -> None:

@@ -112,6 +112,10 @@ class Scorers:
             if camera.id in self._rule_cameras.get(kind, [camera.id])
         }
 
+    def alerting(self, camera: Camera) -> dict[Kind, Policy]:
+        """Only of the kinds that alert there."""
+        return {kind: policy for kind, policy in self.policies(camera).items() if policy.alerts}
+
     def versions(self) -> dict[int, dict[Kind, str]]:
         """By camera id, a text for each kind that changes when its incidents there would."""
         counts = self._store.moments.counts()

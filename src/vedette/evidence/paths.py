@@ -22,7 +22,6 @@ def made_in_archive(store: Archive, out: Path) -> Iterator[Path]:
 
     Its parts are made in the archive, so a killed export leaves no footage beside `out`.
     """
-    refuse_to_replace(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     erasures = [each.id for each in store.erasures.find()]
     with store.scratch() as scratch:

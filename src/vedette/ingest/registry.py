@@ -150,7 +150,7 @@ class _Strays:
         choices = chain(
             sorted(twins.get(match.path.name, ()), key=names_in_common, reverse=True),
             chain.from_iterable(twins.values()),
-            (each for each in alike if _holds(match.path, each)),
+            (each for each in alike if holds(match.path, each)),
         )
         found = next((each for each in choices if each.id not in self._taken), None)
         self._taken.update([found.id] if found else ())
@@ -167,10 +167,10 @@ class _Strays:
 
     def _has_left(self, record: StoredRecording) -> bool:
         """Its path may also be only another way to reach one of the new files."""
-        return os.path.realpath(record.path) in self._new_files or not _holds(record.path, record)
+        return os.path.realpath(record.path) in self._new_files or not holds(record.path, record)
 
 
-def _holds(path: Path, record: StoredRecording) -> bool:
+def holds(path: Path, record: StoredRecording) -> bool:
     with suppress(OSError):
         return record.content.is_in(path)
     return False
@@ -191,7 +191,7 @@ def register(
             for copy in (
                 copies_of(store, gone) if store.recordings.has(gone.id, or_retired=True) else ()
             ):
-                if not copy.is_retired and _holds(copy.path, copy):
+                if not copy.is_retired and holds(copy.path, copy):
                     take_over(store, copy, gone)
                     break
     annotated = cache(partial(store.recordings.with_content, only_annotated=True))
@@ -200,7 +200,7 @@ def register(
         for twin in annotated(record.content):
             if twin.id == record.id or not is_copy(record, twin):
                 continue
-            if twin.id not in placed and (twin.is_retired or not _holds(twin.path, twin)):
+            if twin.id not in placed and (twin.is_retired or not holds(twin.path, twin)):
                 take_over(store, record, twin)
                 annotated.cache_clear()
             elif is_new and not restore:

@@ -31,7 +31,7 @@ from vedette.ingest.inventory import (
     unfinished_files,
 )
 from vedette.ingest.opinions import name_actions, verify_stored
-from vedette.ingest.registry import modified_ns
+from vedette.ingest.registry import holds, modified_ns
 from vedette.ingest.saving import SAVE_EVERY_S, save_results
 from vedette.ingest.stages import Reading, job_of
 from vedette.networks.runtime import Precision, best_precision
@@ -208,9 +208,8 @@ def _plan(store: Archive, paths: set[Path]) -> dict[Job, StoredRecording]:
         if record.state == "waiting" and record.path in paths:
             if previous and not record.scanned_s and runs_into(previous, record):
                 carry_erasures(store, previous, record)
-                with suppress(OSError):
-                    if previous.content.is_in(previous.path):
-                        jobs[job_of(previous)] = previous
+                if holds(previous.path, previous):
+                    jobs[job_of(previous)] = previous
             jobs[job_of(record)] = record
         previous = record
     return jobs

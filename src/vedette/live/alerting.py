@@ -12,8 +12,8 @@ import numpy as np
 
 from vedette.archive import Archive
 from vedette.archive.alerts import StoredAlert
-from vedette.archive.annotations import Erasure
 from vedette.archive.cameras import Camera
+from vedette.archive.erasures import erased_on, erasures_on
 from vedette.archive.incidents import StoredIncident
 from vedette.archive.recordings import StoredRecording
 from vedette.archive.timelines import MARGIN_S, Timeline
@@ -21,9 +21,7 @@ from vedette.core.boxes import Box, box_around
 from vedette.events.action_classifiers import MomentClassifier
 from vedette.events.actions import action_models
 from vedette.events.detector import CONTEXT_S, IncidentDetector
-from vedette.events.kinds import STILL_PAUSE_S, Kind
-from vedette.events.policy import Policy
-from vedette.events.ranking import erased_on
+from vedette.events.kinds import STILL_PAUSE_S
 from vedette.events.scorers import Scorers
 from vedette.perception.pipeline import Result
 from vedette.video.recent import RecentPictures
@@ -48,10 +46,6 @@ class _Raised:
     end: float
     reach: Box
     track: int | None = None
-
-
-def alerting(scorers: Scorers, camera: Camera) -> dict[Kind, Policy]:
-    return {kind: policy for kind, policy in scorers.policies(camera).items() if policy.alerts}
 
 
 class Alerter:
@@ -80,7 +74,7 @@ class Alerter:
     def configure(self, store: Archive, camera: Camera) -> None:
         """Take up the archive's present kinds, models and marks, and the camera's policy."""
         scorers = Scorers(store)
-        policies = alerting(scorers, camera)
+        policies = scorers.alerting(camera)
         columns, used = scorers.columns(camera, policies), {kind.model for kind in policies}
         self._classifiers = {
             name: self._classifiers.get(name) or MomentClassifier(model)
@@ -122,7 +116,7 @@ class Alerter:
     ) -> bool:
         """Whether any track has grown. Only rules need them."""
         offset_s, now_s = recent_files.offsets_s[-1], recent_files.ends_s[-1]
-        erasures = list(_erasures_on(store, recent_files))
+        erasures = list(erasures_on(store, recent_files))
         ends_s = [min(own_offset_s + each.end_s, now_s) for each, own_offset_s in erasures]
         self._erased_until_s = max([self._erased_until_s, *ends_s])
         updates = result.tracks if any(kind.rule for kind in self._policies) else []
@@ -160,14 +154,6 @@ class Alerter:
                 self._raised.append(new)
                 jpegs = self._jpegs[incident.block_id or incident.track_id or 0]
                 yield NewAlert(incident, own, jpegs[incident.row])
-
-
-def _erasures_on(store: Archive, timeline: Timeline) -> Iterator[tuple[Erasure, float]]:
-    """Each with its recording's offset. None reaches into the recording that follows."""
-    for record, offset_s in zip(timeline.recordings, timeline.offsets_s.tolist(), strict=True):
-        for erasure in store.erasures.find(recording_id=record.id):
-            if erasure.start_s <= record.scanned_s:
-                yield replace(erasure, end_s=min(erasure.end_s, record.scanned_s)), offset_s
 
 
 def _extended(timeline: Timeline, record: StoredRecording) -> Timeline:

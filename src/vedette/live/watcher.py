@@ -20,7 +20,6 @@ from vedette.events.policy import Policy
 from vedette.events.proposals import default_perceivers
 from vedette.events.scorers import Scorers, settings_stamp
 from vedette.evidence.retention import apply_retention
-from vedette.live.alerting import alerting
 from vedette.live.alerts import acknowledge
 from vedette.live.camera import LiveCamera
 from vedette.live.dispatch import Channel, Dispatcher, OnAlert
@@ -82,7 +81,7 @@ class Watcher:
         log.info("Loading the models (the first time, fetching them)")
         default_perceivers().load(wait=True)
         kinds = {
-            camera.name: [*dict.fromkeys(kind.name for kind in alerting(self._scorers, camera))]
+            camera.name: [*dict.fromkeys(kind.name for kind in self._scorers.alerting(camera))]
             for camera in cameras.values()
         }
         channels = open_channels(settings.alerts, kinds, self._acknowledge, stack)
@@ -167,7 +166,7 @@ class Watcher:
 
     def _note_policy(self, name: str, live: LiveCamera) -> None:
         """Say what a camera alerts on, at the start and whenever that changes."""
-        if (policies := alerting(self._scorers, live.camera)) != self._alerting.get(name):
+        if (policies := self._scorers.alerting(live.camera)) != self._alerting.get(name):
             self._alerting[name] = policies
             log.info("%s", describe(live.camera, live.settings, policies, live.settings.trial))
         for kind in (kind for kind in policies if kind.rule and not live.settings.people):
@@ -201,8 +200,8 @@ class Watcher:
 
     def _tidy(self) -> None:
         with open_archive(self._store.folder) as store:
-            days, gigabytes, video = self._settings.retention.model_dump().values()
-            if not apply_retention(store, days, gigabytes, video == "all", time.time()):
+            kept, now = self._settings.retention, time.time()
+            if not apply_retention(store, kept.days, kept.gigabytes, kept.video == "all", now):
                 raise VedetteError(
                     "the disk or retention.gigabytes is full of video that must stay"
                 )

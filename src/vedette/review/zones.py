@@ -7,7 +7,7 @@ from typing import get_args
 
 from vedette.archive import open_archive, read_archive
 from vedette.archive.cameras import Camera
-from vedette.archive.erasures import erased_spans, open_footage
+from vedette.archive.erasures import erased_on, erased_spans, open_footage
 from vedette.archive.incidents import StoredIncident
 from vedette.archive.selection import Selection
 from vedette.archive.timelines import timelines
@@ -17,7 +17,7 @@ from vedette.core.files import PathLike
 from vedette.core.spans import parts_outside
 from vedette.core.zones import Role, Zone
 from vedette.events.incidents import Incident, describe_incident
-from vedette.events.ranking import erased_on, replayed
+from vedette.events.ranking import replayed
 from vedette.events.scorers import Scorers
 from vedette.video.clips import pictures_of
 from vedette.video.images import to_jpeg
@@ -49,7 +49,7 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
     zones = _checked(zones)
     with read_archive(archive) as store, store.transaction(write=False):
         chosen, now, scorers = Selection(store), store.cameras.one(camera), Scorers(store)
-        tried = {kind: policy for kind, policy in scorers.policies(now).items() if policy.alerts}
+        tried = scorers.alerting(now)
         before: list[StoredIncident] = []
         after: list[StoredIncident] = []
         for timeline in timelines(store, now.id):
@@ -57,8 +57,9 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
             since = ends.max() - DAY_S
             recent = timeline.part([n for n, end in enumerate(ends) if end > since])
             detector = replayed(store, recent, scorers.columns(now, tried), tried)
+            erased = erased_on(store, recent)
             for found, drawn in ((before, now.zones), (after, zones)):
-                every = detector.incidents(tried, drawn, erased_on(store, recent), False)
+                every = detector.incidents(tried, drawn, erased, include_weak=False)
                 found += [each for each in every if each.alert and each.end > since]
         lost, gained = (
             [describe_incident(store, chosen, each) for each in _only_in(*pair)[:MAX_SHOWN]]

@@ -124,7 +124,7 @@ class Decoder:
             yield self._picture(frame, time_s)
 
     def _account_until(self, time_s: float) -> None:
-        """Annotation the packets before `time_s` that gave no picture."""
+        """Note the packets before `time_s` that gave no picture."""
         lost_s = [awaited for awaited in self._awaited_s if awaited < time_s - 1e-4]
         self._awaited_s = [awaited for awaited in self._awaited_s if awaited > time_s + 1e-4]
         if lost_s and not self.pictures_decoded and not self.gaps:
