@@ -202,7 +202,8 @@ class LiveCamera(threading.Thread):
                 "the machine cannot keep up, so alerts come late, and footage may be skipped",
                 0.0,
             )
-        if self.source.is_own and unseen_s > patience_s + 2:
+        # Packets must have gone on coming, or a stream that has just stalled would be blamed.
+        if self.source.is_own and unseen_s - max(unheard_s, 0.0) > patience_s + 2:
             return "down", "it sends no picture that can be decoded, or no keyframe", unseen_s
         if vitals.seen_at is None or (
             self.source.is_own and self.health.state == "down" and unseen_s > 2
