@@ -282,7 +282,7 @@ def test_an_error_partway_keeps_what_was_read_and_confirmed(archive, fall, tmp_p
     ffmpeg("-stream_loop", 5, "-i", fall, "-c", "copy", tmp_path / "long.mp4")
     record(archive, tmp_path / "long.mp4", 3600)
     see = "vedette.live.vitals.Vitals.see"
-    monkeypatch.setattr(see, lambda _, picture: 1 / (picture.time_s < 47))
+    monkeypatch.setattr(see, lambda _, picture: 1 / (picture.time_s < 48))
     catch_up(archive)
     (entry,) = vedette.coverage()
     assert entry.status == "partial" and entry.duration_s > 45 and entry.gaps[-1].end_s is None

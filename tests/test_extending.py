@@ -16,8 +16,8 @@ from vedette.archive.timelines import TimelineTrack
 from vedette.core.boxes import Box
 from vedette.events import rules, verifiers
 from vedette.events.rules.stays import Stays
-from vedette.events.verifiers.presence import Presence
-from vedette.events.verifiers.wider_view import WiderView
+from vedette.events.verifiers.bodies import Bodies
+from vedette.events.verifiers.second_opinion import SecondOpinion
 from vedette.perception.people.tracks import PATH
 
 GUIDE = (Path(__file__).parents[1] / "docs/architecture.md").read_text()
@@ -47,30 +47,37 @@ def scores(**filters):
 def test_a_new_verifier_judges_what_is_stored_as_it_would_have_in_a_scan(
     site, add_example, tmp_path
 ):
-    (before,) = scores(kind="fall").values()
+    def best(**where):
+        return max(scores(kind="fall", include_weak=True, **where).values())
+
+    before = best()
     add_example(verifiers)
     assert "not yet verified by the present brightness" in vedette.coverage(camera="ward")[0].reason
     report = vedette.scan()
     assert report.read == [] and vedette.coverage(camera="ward")[0].status == "complete"
     vedette.scan(site / "ward", archive=tmp_path / "afresh")
-    (after,), (afresh,) = (
-        scores(kind="fall", archive=a).values() for a in (None, tmp_path / "afresh")
-    )
-    assert after < before - 0.02 and after == pytest.approx(afresh, abs=1e-3)
+    assert best() < before - 0.02
+    assert best() == pytest.approx(best(archive=tmp_path / "afresh"), abs=1e-3)
 
 
 def test_outdated_opinions_count_until_they_are_made_again(site, archive, monkeypatch):
     before = scores(include_weak=True)
-    for verifier in (Presence, WiderView):
+    for verifier in (Bodies, SecondOpinion):
         monkeypatch.setattr(verifier, "version", 2)
     assert scores(include_weak=True) == before
     with open_archive(archive) as store:
         for each in store.recordings.all():
-            store.opinions.remove(each.id, "wider_view"), store.opinions.remove(each.id, "presence")
+            (
+                store.opinions.remove(each.id, "second_opinion"),
+                store.opinions.remove(each.id, "bodies"),
+            )
         store.incidents.clear(store.cameras.called("ward").id)
     assert scores(include_weak=True) != before
     assert vedette.scan(site).read == [site / "shop/20240309_160000.mp4"]
-    assert scores(include_weak=True) == pytest.approx(before, abs=1e-3)
+    # Only a scan sees into the file before, and the camera in the north has two files.
+    across = {each.id for each in vedette.incidents(camera="north", include_weak=True)}
+    for key, score in scores(include_weak=True).items():
+        assert score == pytest.approx(before[key], abs=0.05 if key in across else 0.005)
 
 
 @pytest.mark.parametrize("stage", ["perception.moments", "perception.people.tracks"])
@@ -149,3 +156,20 @@ def test_a_mistake_in_a_rule_is_named(site, archive, text, message):
     (archive / "kinds.toml").write_text(f"[a]\n{text}")
     with pytest.raises(vedette.UsageError, match=message):
         vedette.incidents()
+
+
+def test_a_users_kind_is_verified_by_the_next_scan_as_it_would_have_been_at_first(
+    site, archive, tmp_path
+):
+    text = '[tumble]\nlooks_like = "a man tumbling to the floor"\nneeds = "going_down"'
+    (archive / "kinds.toml").write_text(text)
+
+    def best(**where):
+        return vedette.incidents(kind="tumble", camera="ward", include_weak=True, **where)[0]
+
+    assert "no second model has checked it" in best().why
+    assert vedette.scan().read == []
+    assert "no second model" not in best().why
+    own = {"archive": tmp_path / "afresh", "kinds_file": archive / "kinds.toml"}
+    vedette.scan(site / "ward", **own)
+    assert best(**own).score == pytest.approx(best().score, abs=2e-3)

@@ -1,4 +1,5 @@
 import tomllib
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -12,9 +13,7 @@ from vedette.events.kind_files import BUILT_IN, built_in_tables
 from vedette.events.kind_tables import checked_tables
 from vedette.events.kinds import PAUSE_S
 from vedette.events.runs import find_runs
-from vedette.events.verifiers.presence import who_is_there
 from vedette.perception.moments import FACTS
-from vedette.perception.people.detector import Detection
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,7 @@ def scanned(tmp_path_factory):
 
 def test_weak_candidates_hold_every_kind_for_every_active_file(scanned):
     found = vedette.incidents(archive=scanned, include_weak=True, threshold=1)
-    assert len({(incident.file, incident.kind) for incident in found}) == 3 * 5
+    assert len({(incident.file, incident.kind) for incident in found}) == 3 * 8
     assert len({incident.id for incident in found}) == len(found)
     assert [i.score for i in found] == sorted((i.score for i in found), reverse=True)
     assert cv2.imread(str(found[0].thumbnail)).shape == (160, 160, 3)
@@ -136,36 +135,6 @@ def test_runs_partition_moments_by_time_and_place(drawn):
                 assert run_of[a] == run_of[b]
 
 
-def person(left, top, right, bottom):
-    return Detection("person", 0.99, vedette.Box(left, top, right, bottom))
-
-
-STANDING, LYING, FEET = (
-    person(0.4, 0.2, 0.5, 0.8),
-    person(0.3, 0.7, 0.8, 0.85),
-    person(0.4, 0.1, 0.5, 0.3),
-)
-
-
-@pytest.mark.parametrize(
-    ("first", "last", "expected"),
-    [
-        ([STANDING], [LYING], {"person": 0.99, "upright": 0, "two_people": 0}),
-        ([STANDING], [], {"person": 0.99, "upright": 0}),
-        ([STANDING], [STANDING], {"upright": 1}),
-        ([FEET], [], {"person": 0}),
-        (
-            [STANDING, person(0.55, 0.2, 0.65, 0.8)],
-            [STANDING, LYING],
-            {"upright": 0, "two_people": 0.99},
-        ),
-    ],
-)
-def test_who_is_there(first, last, expected):
-    box = vedette.Box(0.1, 0.1, 0.9, 0.9)
-    assert who_is_there(box, box, [first, last], 1).items() >= expected.items()
-
-
 def test_a_kind_that_is_only_ranked_alerts_once_it_is_given_a_threshold(tmp_path):
     assert not kinds_from(tmp_path, "")["crash"].alerts
     assert kinds_from(tmp_path, "[crash]\nthreshold = 0.8")["crash"].alerts
@@ -181,3 +150,14 @@ def test_a_kind_that_is_only_ranked_is_listed_when_it_is_asked_for(scanned, tmp_
 
 def test_the_built_in_kinds_are_valid_as_they_stand():
     assert checked_tables(tomllib.loads(BUILT_IN.read_text()), BUILT_IN) == built_in_tables()
+
+
+def test_unusual_alerts_only_when_it_is_asked_to(tmp_path):
+    assert not kinds_from(tmp_path, "")["unusual"].alerts
+    assert kinds_from(tmp_path, "[unusual]\nalerts = true")["unusual"].alerts
+
+
+def test_a_users_kind_with_a_built_in_name_is_their_own(tmp_path):
+    text = '[theft]\nlooks_like = "a hand in the till"\n[other]\nlooks_like = "a hand in the till"'
+    found = kinds_from(tmp_path, text)
+    assert replace(found["theft"], name="other") == found["other"] and found["other"].alerts

@@ -20,12 +20,11 @@ from vedette.perception.people.schedule import ScheduleSettings
 from vedette.perception.people.tracker import TrackerSettings
 from vedette.perception.people.tracks import join_updates
 from vedette.perception.pipeline import Perceivers, analyse
-from vedette.perception.reading import Job
+from vedette.perception.reading import Job, read_windows
 from vedette.perception.regions import RegionSettings
 from vedette.perception.scenes import SceneSettings
 from vedette.perception.settings import PerceptionSettings
-from vedette.perception.verification import Proposal
-from vedette.perception.windows import WindowSettings
+from vedette.perception.windows import Window, WindowSettings
 
 
 def done(value):
@@ -56,8 +55,11 @@ class DarkFigureDetector:
 
 
 class ProposeAll:
-    def propose(self, moments):
-        return [Proposal(frozenset({"fall"}), not still) for still in moments.are_still]
+    def propose(self, moments, round_number):
+        return [frozenset({"fall"})] * len(moments)
+
+    def needs_follow_up(self, moment):
+        return not moment.are_still[0]
 
 
 PERCEIVERS = Perceivers(Encoder(), DarkFigureDetector(), ProposeAll())
@@ -127,20 +129,20 @@ def test_tracks_and_follow_ups_cross_contiguous_files_in_file_seconds(tmp_path, 
 
 def test_a_verifier_that_is_still_running_when_reading_ends_is_waited_for(tmp_path):
     class Slow:
-        name = "slow"
+        round = 1
 
-        def concerns(self, kinds):
-            return True
+        def questions(self, moment, kinds):
+            return {"slow": "fall"}
 
         def prepare(self, clip):
             pass
 
-        def submit(self, inputs):
+        def submit(self, inputs, kinds):
             future = Future()
             Timer(0.2, future.set_result, [1.0]).start()
             return [future]
 
-        def opinion(self, moment, inputs, outputs):
+        def opinion(self, kind, moment, inputs, outputs):
             return [outputs[0].result()]
 
     class Late(Encoder):
@@ -152,3 +154,14 @@ def test_a_verifier_that_is_still_running_when_reading_ends_is_waited_for(tmp_pa
     video = write_video(tmp_path / "a.mp4", scene(2, [(0, 2)]))
     results = analyse([Job(video)], Perceivers(Late(), None, ProposeAll(), [Slow()]))
     assert Moments.join([each.moments for each in results]).opinions["slow"].tolist() == [[1]]
+
+
+@pytest.mark.parametrize("seconds", [2, 3.2, 4.5, 7.9])
+def test_a_window_has_pictures_from_before_and_after_as_far_as_its_file_goes(tmp_path, seconds):
+    video = write_video(tmp_path / "a.mp4", scene(seconds, [(0, seconds)]))
+    windows = [each for each in read_windows([Job(video)]) if isinstance(each, Window)]
+    whole_s = [end_s for end_s in range(2, 9) if end_s < seconds - 0.3]
+    assert [each.end_s for each in windows] == pytest.approx([*whole_s, seconds])
+    for each in windows:
+        assert each.earlier.time_s == pytest.approx(max(each.start_s - 1, 0), abs=0.2)
+        assert each.later.time_s == pytest.approx(min(each.end_s + 1.5, seconds), abs=0.2)

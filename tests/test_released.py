@@ -104,11 +104,32 @@ def released_site(release, site_master, tmp_path_factory):
     return folder
 
 
+def lasting(found):
+    """Of the answers, what must outlast an upgrade. Scores, and weak candidates, need not."""
+    names = ("kind", "file", "files", "camera", "verdict", "alert")
+    told = (each for each in found.pop("incidents --all") if each["verdict"] or each["alert"])
+    told = (each for each in told if each["model"] is None and each["kind"] != "unusual")
+    found["told"] = sorted(str([each[name] for name in names]) for each in told)
+    if "kinds" in found:
+        found["kinds"] = {each["name"]: each["looks_like"] for each in found["kinds"]}
+    return found
+
+
+def without_unverified(coverage):
+    """Until the next scan, old footage says that the new verifiers have not seen it."""
+    for entry in (each for each in coverage if each["status"] == "partial"):
+        entry["gaps"] = [gap for gap in entry["gaps"] if "not yet verified" not in gap["cause"]]
+        entry["reason"] = "; ".join(dict.fromkeys(gap["cause"] for gap in entry["gaps"])) or None
+        entry["status"] = "partial" if entry["gaps"] else "complete"
+    return coverage
+
+
 def test_a_scan_finds_what_the_release_found(release, released_site, site, archive):
-    new = answers(None, LISTS[:2])
+    new = lasting(answers(None, LISTS[:2]))
     shutil.rmtree(archive)
     shutil.copytree(released_site, archive)
-    assert_holds(new, answers(release, LISTS[:2]))
+    assert_holds(new, lasting(answers(release, LISTS[:2])))
+    assert len(new["told"]) == 2
 
 
 def test_its_archive_opens_whole(release, released_site, site_master, archive, tmp_path):
@@ -117,10 +138,16 @@ def test_its_archive_opens_whole(release, released_site, site_master, archive, t
     python(release, ANNOTATE)
     vedette.backup(tmp_path / "backup")
     old = answers(release)
-    ids = [each["id"] for each in old["incidents --all"] if each["verdict"] == "confirmed"]
+    ids = [each.id for each in vedette.incidents(verdict="confirmed")]
     table = vedette.export(tmp_path / "a.csv", ids).read_text()
     assert table.count("confirmed") == len(table.splitlines()) - 1 == 3  # One is in two files.
-    assert_holds(answers(None), old)
+    # In the release, rejecting one fight made alerts of other candidates.
+    listed = old["incidents --all"]
+    listed[:] = [each for each in listed if each["kind"] != "fight" or each["verdict"]]
+    new, old = lasting(answers(None)), lasting(old)
+    assert_holds(new | {"coverage": without_unverified(new["coverage"])}, old)
+    assert vedette.scan().read == []
+    assert_holds(lasting(answers(None)), old)
     (added := tmp_path / "shop").mkdir()
     shutil.copy(site_master / "footage/shop/20240309_150000.mp4", added / "20240310_150000.mp4")
     report = vedette.scan([site_master / "footage/ward", added])
@@ -166,7 +193,8 @@ def test_its_live_archive_opens_whole_after_a_move(release, fall, archive, tmp_p
         moved = archive.rename(tmp_path / "moved")
         monkeypatch.setenv("VEDETTE_ARCHIVE", str(moved))
         old = json.loads(json.dumps(old).replace(str(archive), str(moved)))
-        assert_holds(answers(None, old.keys() - {"said"}), old)
+        new = lasting(answers(None, old.keys() - {"said"}))
+        assert_holds(new | {"coverage": without_unverified(new["coverage"])}, lasting(old))
         (confirmed,) = vedette.incidents(verdict="confirmed")
         assert vedette.export(tmp_path / "a.zip", [confirmed.id]).exists()
 

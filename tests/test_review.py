@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +16,6 @@ from vedette.archive.database import DATABASE
 from vedette.core.spans import merge_spans, without_span
 from vedette.retrieval import search_index
 from vedette.review.overview import Overview
-from vedette.tasks.few_shot import fit_correction
 
 
 @pytest.mark.parametrize(
@@ -65,14 +63,6 @@ def test_verdicts_rerank_can_be_taken_back_and_silence_nothing(site):
     assert [each.id for each in vedette.incidents(verdict="rejected")] == [fight.id]
     vedette.judge(fight.id, None)
     assert scores("fight") == before
-
-
-@given(st.integers(0, 1000))
-def test_a_correction_favours_what_was_confirmed(seed):
-    features = np.random.default_rng(seed).normal(0, 0.1, (6, 20)).astype(np.float32)
-    is_true = np.arange(6) < 3
-    shifts = features @ fit_correction(features, np.full(6, 0.5, np.float32), is_true)
-    assert shifts[is_true].sum() > shifts[~is_true].sum()
 
 
 def test_verdicts_marks_and_routes_survive_a_rescan_and_a_new_name(site):

@@ -2,6 +2,7 @@ import json
 import pickle
 import shutil
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from vedette.archive.timelines import Timeline
 from vedette.core.progress import no_progress
 from vedette.events import detector, unusual
 from vedette.events.models import ModelScorer
-from vedette.events.scorers import Columns
+from vedette.events.scorers import Columns, score_moments
 from vedette.perception.steps import steps_of
 from vedette.tasks import loop
 from vedette.tasks.anomaly.c3d import C3D
@@ -186,7 +187,8 @@ def test_batches_and_long_idle_stretches_change_no_score(videos, giant_model, ar
     with open_archive(archive) as store:
         timeline = Timeline.of(store.recordings.all())
     monkeypatch.setattr(detector, "BATCH_MOMENTS", 20)
-    batched = detector.IncidentDetector(timeline, Columns([], lambda batch, _: scorer(batch)))
+    columns = Columns([], partial(score_moments, [scorer], None, None))
+    batched = detector.IncidentDetector(timeline, columns)
     for block in blocks:
         batched.add_moments(block, 0.0, {1: len(block)})
     assert len(batched._settled) > 2

@@ -114,7 +114,10 @@ def test_marking_photos_settings_and_forgetting(site, visit):
         )
         page.get_by_label("What happens here?").fill("<i>slip")
         click(page, "Save")
+        page.locator("#review [name=kind]").select_option("<i>slip")
         expect(page.locator("#review .card", has_text="<i>slip")).to_have_count(1)
+        page.locator("#review .card").click()
+        expect(page.locator("#player .why")).to_contain_text("spans that were marked as <i>slip")
 
         page.get_by_role("link", name="People").click()
         page.locator("[type=file]").set_input_files(vedette.people(camera="ward")[0].thumbnail)

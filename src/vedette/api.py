@@ -17,7 +17,7 @@ from vedette.evidence.export import export
 from vedette.evidence.forget import ForgetReport, forget
 from vedette.evidence.labels import export_labels
 from vedette.evidence.tracks import export_tracks
-from vedette.ingest.coverage import Coverage, coverage
+from vedette.ingest.coverage import Coverage, Unjudged, coverage
 from vedette.ingest.scan import ScanReport, refresh, scan
 from vedette.live.alerts import Alert, acknowledge, alerts
 from vedette.live.watch import send_test_alert, watch
@@ -73,6 +73,7 @@ __all__ = [
     "SearchIndex",
     "Track",
     "TrackingEvaluation",
+    "Unjudged",
     "UsageError",
     "VedetteError",
     "VideoPrediction",

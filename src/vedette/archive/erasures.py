@@ -23,7 +23,7 @@ from vedette.archive.timelines import Timeline
 from vedette.archive.workspace import stand_in, sweep, working_copies
 from vedette.core.boxes import WHOLE_PICTURE, Box, box_around, shared_areas
 from vedette.core.errors import UnavailableFootageError, UnreadableVideoError, VedetteError
-from vedette.core.spans import Span, merge_spans, parts_outside, without_span
+from vedette.core.spans import Gap, Span, merge_spans, parts_outside, without_span
 from vedette.core.zones import Polygon
 from vedette.perception.people.tracks import TrackPath, boxes_at
 from vedette.video.cutting import copy_without, first_stamp_s
@@ -140,7 +140,12 @@ def erase_results(store: Archive, recording_id: int, after_s: float = -FOR_EVER_
                 store.tracks.split(path, *erasure.span)
             record = store.recordings.get_any(recording_id)
             active = without_span(record.active, *erasure.span)
-            store.recordings.save(replace(record, active=tuple(active)))
+            unjudged = tuple(
+                Gap(*part, gap.cause)
+                for gap in record.unjudged
+                for part in without_span([(gap.start_s, gap.end_s or 0.0)], *erasure.span)
+            )
+            store.recordings.save(replace(record, active=tuple(active), unjudged=unjudged))
         else:
             for path in store.tracks.paths(recording_id, None, *erasure.span):
                 if _is_same_person(path.rows, erasure.track):

@@ -55,7 +55,8 @@ CREATE TABLE new_recordings (
     is_retired INTEGER NOT NULL,
     gaps TEXT NOT NULL,             -- JSON: [[start_s, end_s, cause]]
     notes TEXT NOT NULL,            -- JSON: [text]
-    active TEXT NOT NULL            -- JSON: [[start_s, end_s]]
+    active TEXT NOT NULL,           -- JSON: [[start_s, end_s]]
+    unjudged TEXT NOT NULL          -- JSON: [[start_s, end_s, cause]]
 );
 CREATE TABLE opinions (
     block_id INTEGER NOT NULL REFERENCES blocks ON DELETE CASCADE,
@@ -112,7 +113,13 @@ CREATE TABLE incidents (
     own_score REAL NOT NULL,
     score REAL NOT NULL,
     alert INTEGER NOT NULL,
-    verdict TEXT
+    why TEXT NOT NULL,
+    verdict TEXT,
+    part_of TEXT,
+    also TEXT NOT NULL,             -- JSON: [kind]
+    is_outranked INTEGER NOT NULL,
+    outranks INTEGER NOT NULL,
+    is_quieted INTEGER NOT NULL
 );
 CREATE TABLE incident_features (
     id TEXT PRIMARY KEY REFERENCES incidents ON DELETE CASCADE,
@@ -139,7 +146,7 @@ INSERT INTO new_recordings SELECT
     iif(state = 'refused',
         (SELECT coalesce(max(end_s), 0) FROM blocks WHERE recording_id = r.id), scanned_s),
     refusal, iif(read_with LIKE '%]live' AND modified_ns, modified_ns / 1e9 - scanned_s, NULL),
-    NULL, false, gaps, notes, active
+    NULL, false, gaps, notes, active, '[]'
     FROM recordings r JOIN new_cameras c ON c.name = camera;
 INSERT INTO opinions SELECT block_id, 'model ' || model, scores FROM action_scores;
 INSERT INTO opinions SELECT * FROM (
@@ -190,7 +197,7 @@ CREATE INDEX incidents_by_recording ON incidents (recording_id);
 CREATE INDEX incidents_by_block ON incidents (block_id);
 CREATE INDEX incidents_by_track ON incidents (track_id) WHERE track_id NOT NULL;
 CREATE INDEX incidents_by_rank
-    ON incidents (alert DESC, score DESC, id, kind, camera_id, start, end, verdict)
+    ON incidents (alert DESC, score DESC, id, kind, camera_id, start, end, verdict, part_of)
 """
 
 # `watch` in a moved archive read its own video a second time.

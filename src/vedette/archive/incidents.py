@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,9 @@ class StoredIncident:
 
     `score` is `own_score` after teaching. `box` is that of its peak, and `reach` holds all of it.
     Its picture is that of the moment in `row` of a block, or else a track's. `may_alert` is false
-    where its camera's policy keeps it silent.
+    where its camera's policy keeps it silent. It is `part_of` a likelier incident of another kind,
+    and outranked if that one alerts for it. Repeated rejections make it quieted, which does not
+    silence one that `outranks` another kind's alert.
     """
 
     id: str
@@ -55,7 +58,23 @@ class StoredIncident:
     own_score: float
     score: float
     alert: bool
+    why: str
     verdict: Verdict | None = None
+    part_of: str | None = None
+    also: str = "[]"  # JSON
+    is_outranked: bool = False
+    outranks: bool = False
+    is_quieted: bool = False
+
+    @property
+    def alerts_untaught(self) -> bool:
+        return self.may_alert and self.own_score >= self.threshold
+
+    def settled(self) -> "StoredIncident":
+        """With `alert` worked out from the rest. A lower score alone never unmakes an alert."""
+        is_sure = self.may_alert and max(self.score, self.own_score) >= self.threshold
+        is_silent = self.is_outranked or (self.is_quieted and not self.outranks)
+        return replace(self, alert=bool(is_sure and not is_silent))
 
     @property
     def recording_ids(self) -> list[int]:
@@ -71,6 +90,7 @@ class Wanted:
     include_weak: bool = False
     verdict: str | None = None
     recording_ids: Sequence[int] | None = None  # It must touch one of these.
+    each_event_once: bool = False
 
 
 class IncidentStore(Table[StoredIncident]):
@@ -127,6 +147,11 @@ class IncidentStore(Table[StoredIncident]):
         tracks = {n for (n,) in self._db.execute(query, [peak_ids])} if has_rule else set()
         self.add_all(each for each in found if each.block_id in blocks or each.track_id in tracks)
 
+    def of_kinds(self, recording_ids: Iterable[int], kinds: Iterable[str]) -> list[StoredIncident]:
+        """Those that start in these recordings, and that no trained model found."""
+        ending = f"WHERE recording_id IN {LISTED} AND kind IN {LISTED} AND model IS NULL"
+        return self._select(ending, [json.dumps(list(each)) for each in (recording_ids, kinds)])
+
     def clear(self, camera_id: int) -> None:
         of_camera = "recording_id IN (SELECT id FROM recordings WHERE camera_id = ?)"
         for table in ("incidents", "ranked"):
@@ -149,7 +174,8 @@ class IncidentStore(Table[StoredIncident]):
         where, values = _conditions(replace(wanted, include_weak=True))
         rows = self._db.execute(
             f"SELECT camera_id, kind, count(*) FROM incidents WHERE {where} AND NOT alert "
-            "AND verdict IS NULL AND score >= threshold GROUP BY 1, 2",
+            "AND verdict IS NULL AND score >= threshold AND NOT (is_outranked OR is_quieted) "
+            "GROUP BY 1, 2",
             values,
         )
         return {(camera_id, kind): count for camera_id, kind, count in rows}
@@ -178,11 +204,11 @@ class IncidentStore(Table[StoredIncident]):
         statement = "REPLACE INTO incident_features SELECT id, ?2 FROM incidents WHERE id = ?1"
         self._db.executemany(statement, rows)
 
-    def features(self, kind: str) -> Iterator[tuple[int, float, float, bytes]]:
-        """Each incident's row id, own score, present score and features."""
+    def features(self, kind: str) -> Iterator[tuple[Any, ...]]:
+        """Row id, camera, own and present score, whether it is quieted, box and vector."""
         return self._db.execute(
-            "SELECT incidents.rowid, own_score, score, features FROM incidents "
-            "CROSS JOIN incident_features USING (id) WHERE kind = ?",
+            "SELECT incidents.rowid, camera_id, own_score, score, is_quieted, "
+            "box, features FROM incidents CROSS JOIN incident_features USING (id) WHERE kind = ?",
             [kind],
         )
 
@@ -191,15 +217,16 @@ class IncidentStore(Table[StoredIncident]):
         return dict(self._db.execute("SELECT kind, version FROM taught"))
 
     def set_scores(
-        self, kind: str, version: str | None, scores: Iterable[tuple[float, int]]
+        self, kind: str, version: str | None, scores: Iterable[tuple[float, bool, int]]
     ) -> None:
-        """`scores` go with row ids. Teaching can make an alert, and never unmakes one."""
+        """Each of `scores` is a score, whether it is quieted, and a row id. As in `settled`."""
         self._db.execute("DELETE FROM taught WHERE kind = ?", [kind])
         if version:
             self._db.execute("INSERT INTO taught VALUES (?, ?)", (kind, version))
         self._db.executemany(
-            "UPDATE incidents SET score = ?1, "
-            "alert = may_alert AND max(?1, own_score) >= threshold WHERE rowid = ?2",
+            "UPDATE incidents SET score = ?1, is_quieted = ?2, alert = may_alert AND "
+            "max(?1, own_score) >= threshold AND NOT (is_outranked OR (?2 AND NOT outranks)) "
+            "WHERE rowid = ?3",
             scores,
         )
 
@@ -219,8 +246,11 @@ def _conditions(wanted: Wanted) -> tuple[str, list[object]]:
     parts = [f"({' OR '.join(spans)})"]
     if not wanted.include_weak:
         # Whoever asks for a kind that does not alert must not be told that there is nothing.
-        is_asked_for = " OR score >= threshold" * bool(wanted.kind)
+        is_asked_for = " OR (score >= threshold AND NOT is_quieted)" * bool(wanted.kind)
+        is_asked_for += " OR is_quieted" * (wanted.verdict == "rejected")
         parts.append(f"(alert OR verdict IS 'confirmed'{is_asked_for})")
+    if wanted.each_event_once:
+        parts.append("(part_of IS NULL OR alert OR verdict NOT NULL)")
     if wanted.kind:
         parts.append("kind = ?")
         values.append(wanted.kind)

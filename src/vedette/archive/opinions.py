@@ -28,8 +28,10 @@ class OpinionStore:
         )
 
     def remove(self, recording_id: int, name: str) -> None:
-        blocks = "SELECT id FROM blocks WHERE recording_id = ?"
-        statement = f"DELETE FROM opinions WHERE block_id IN ({blocks}) AND name = ?"
+        """A verifier's, whichever kinds they are about."""
+        blocks = "SELECT id FROM blocks WHERE recording_id = ?1"
+        is_named = "(name = ?2 OR name GLOB ?2 || ' *')"
+        statement = f"DELETE FROM opinions WHERE block_id IN ({blocks}) AND {is_named}"
         self._db.execute(statement, (recording_id, name))
 
     def of_blocks(self, block_ids: Iterable[int]) -> dict[int, dict[str, NDArray[np.float32]]]:

@@ -61,6 +61,7 @@ class StoredRecording:
     scanned_s: float = 0.0
     active: tuple[Span, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    unjudged: tuple[Gap, ...] = ()  # What was read, but is too poor for some kinds.
     notes: tuple[str, ...] = ()
     refusal: str | None = None
     arrived: float | None = None  # If it was watched: its start by this machine's clock.
@@ -105,9 +106,8 @@ class StoredRecording:
 
     def unread(self) -> "StoredRecording":
         """As it is before any of it has been read."""
-        return replace(
-            self, state="waiting", scanned_s=0.0, active=(), gaps=(), notes=(), refusal=None
-        )
+        nothing: Any = dict.fromkeys(["active", "gaps", "unjudged", "notes"], ())
+        return replace(self, state="waiting", scanned_s=0.0, refusal=None, **nothing)
 
     @property
     def _utc(self) -> datetime:
@@ -183,6 +183,7 @@ class RecordingStore:
             "versions": json.dumps(recording.versions, sort_keys=True),
             "active": json.dumps(recording.active),
             "gaps": json.dumps([astuple(gap) for gap in recording.gaps]),
+            "unjudged": json.dumps([astuple(gap) for gap in recording.unjudged]),
             "notes": json.dumps(recording.notes),
         }
         return replace(recording, id=upsert(self._db, "recordings", row))
@@ -203,7 +204,7 @@ class RecordingStore:
     def retire(self, recording: StoredRecording) -> None:
         """Drop its results, and itself too unless it has annotations, erasures or alerts."""
         self.clear_results(recording.id)
-        self.save(replace(recording, active=(), is_retired=True))
+        self.save(replace(recording, active=(), unjudged=(), is_retired=True))
         self._db.execute(f"DELETE FROM recordings WHERE id = ? AND {IS_UNUSED}", [recording.id])
 
     def remove_unused(self) -> None:
@@ -218,8 +219,8 @@ class RecordingStore:
         return os.fsencode(path).removeprefix(os.fsencode(self._folder) + os.fsencode(os.sep))
 
     def _select(self, where: str, value: object, details: bool = True) -> list[StoredRecording]:
-        active = "active" if details else "'[]' AS active"
-        query = f"SELECT {COLUMNS}, {active} FROM recordings WHERE {where} ORDER BY id"
+        spans = "active, unjudged" if details else "'[]' AS active, '[]' AS unjudged"
+        query = f"SELECT {COLUMNS}, {spans} FROM recordings WHERE {where} ORDER BY id"
         cursor = self._db.execute(query, [value])
         names, cameras = [each[0] for each in cursor.description], dict[int, Camera]()
         records = []
@@ -233,7 +234,8 @@ class RecordingStore:
             row["recorded_time"] = datetime.fromisoformat(row["recorded_time"])
             row["versions"] = _parsed(row["versions"])
             row["active"] = tuple(map(tuple, _listed(row["active"])))
-            row["gaps"] = tuple(Gap(*gap) for gap in _listed(row["gaps"]))
+            for name in ("gaps", "unjudged"):
+                row[name] = tuple(Gap(*gap) for gap in _listed(row[name]))
             row["notes"] = tuple(_listed(row["notes"]))
             records.append(StoredRecording(**row))
         return records

@@ -42,6 +42,7 @@ def scan(arguments: Namespace) -> int:
             restore=arguments.restore,
             again=arguments.again,
             cluster=arguments.cluster,
+            kinds_file=arguments.kinds_file,
             precision=arguments.precision,
             on_progress=show,
         )
@@ -81,7 +82,7 @@ def _mention_silent_kinds(arguments: Namespace, **scope: str | None) -> None:
     known = api.kinds(archive=arguments.archive, kinds_file=arguments.kinds_file)
     if silent := ", ".join(kind.name for kind in known if not kind.alerts):
         print(
-            printable(f"These do not alert: {silent}. `vedette incidents --kind NAME` lists one.")
+            printable(f"These do not alert: {silent}. `vedette incidents --shortlist` ranks them.")
         )
     for (camera, kind), n in api.silenced_incidents(archive=arguments.archive, **scope).items():
         text = f"By its policy, {camera} is silent on {count(n, f'{kind} incident')}"
@@ -97,6 +98,7 @@ def incidents(arguments: Namespace) -> int:
             since=arguments.since,
             until=arguments.until,
             include_weak=arguments.all,
+            shortlist=arguments.shortlist,
             verdict=arguments.verdict,
             threshold=arguments.threshold,
             limit=arguments.limit,
@@ -109,7 +111,8 @@ def incidents(arguments: Namespace) -> int:
         print_incidents(found)
     else:
         print("No incident in what was read." + " --all adds weaker ones." * (not arguments.all))
-    if not (arguments.json or arguments.kind or arguments.all or arguments.threshold):
+    is_everything = arguments.all or arguments.shortlist
+    if not (arguments.json or arguments.kind or is_everything or arguments.threshold):
         _mention_silent_kinds(
             arguments, camera=arguments.camera, since=arguments.since, until=arguments.until
         )

@@ -105,6 +105,11 @@ def _alerts(parser: ArgumentParser) -> None:
 
 def _incidents(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="add candidates below the threshold")
+    parser.add_argument(
+        "--shortlist",
+        action="store_true",
+        help="what is most worth a look, of every kind, with each event once",
+    )
     parser.add_argument("--kind", help="only this kind")
     parser.add_argument("--verdict", choices=["confirmed", "rejected", "none"])
     parser.add_argument("--threshold", type=float, help="from 0 to 1, in place of each kind's own")

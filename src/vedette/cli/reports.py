@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from vedette.api import Coverage, Hit, Incident, Track
+from vedette.api import Coverage, Hit, Incident, Track, Unjudged
 from vedette.cli.output import clock, count, print_table, printable
 
 WHEREABOUTS = ["time", "camera", "from", "to", "file"]
@@ -15,7 +15,7 @@ WHEREABOUTS = ["time", "camera", "from", "to", "file"]
 
 def print_incidents(incidents: Sequence[Incident]) -> None:
     print_table(
-        ["id", "score", "kind", "tracks", *WHEREABOUTS],
+        ["id", "score", "kind", "tracks", *WHEREABOUTS, "why"],
         [
             [
                 incident.id,
@@ -26,13 +26,16 @@ def print_incidents(incidents: Sequence[Incident]) -> None:
                 + (f", {incident.verdict}" if incident.verdict else ""),
                 " ".join(map(str, incident.tracks)),
                 *_whereabouts(incident),
+                incident.why
+                + f" It may also be: {', '.join(incident.also)}." * bool(incident.also),
             ]
             for incident in incidents
         ],
     )
     if not all(incident.alert for incident in incidents):
         print(
-            "( ) Not an alert: below the threshold, or silent by its kind or its camera's policy."
+            "( ) Not an alert: below the threshold, told as another kind, or silent by its kind, "
+            "its camera's policy or your rejections."
         )
     if not all(incident.measured for incident in incidents):
         print("* The accuracy of this kind has not been measured.")
@@ -83,6 +86,9 @@ def warn_of_unread(entries: Sequence[Coverage]) -> None:
             f"Footage is unread or missing ({count(unread, 'file')}): see `vedette coverage`.",
             file=sys.stderr,
         )
+    if poor := sum(entry.is_poor for entry in entries):
+        text = f"Footage is too dark or too slow to judge ({count(poor, 'file')})"
+        print(f"{text}: see `vedette coverage`.", file=sys.stderr)
 
 
 def print_coverage(entries: Sequence[Coverage]) -> None:
@@ -128,6 +134,23 @@ def print_coverage_summary(entries: Sequence[Coverage]) -> None:
             print(printable(f"  gap      {name}, {clock(gap.start_s)} to {end}: {gap.cause}"))
         for note in entry.notes:
             print(printable(f"  note     {name}: {note}"))
+    _print_unjudged(entries)
+
+
+def _print_unjudged(entries: Sequence[Coverage]) -> None:
+    """A line for each camera and cause, as a poor camera is poor in every file."""
+    found: dict[tuple[str, str, tuple[str, ...] | None], list[tuple[Path, Unjudged]]] = {}
+    for entry in entries:
+        for each in entry.unjudged:
+            found.setdefault((entry.camera, each.cause, each.kinds), []).append((entry.file, each))
+    for (camera, cause, kinds), spans in found.items():
+        length, (file, first) = clock(sum(s.end_s - s.start_s for _, s in spans)), spans[0]
+        print(
+            printable(
+                f"  unjudged {camera}, {length} in all, first at {clock(first.start_s)} of "
+                f"{_short(file)}: {', '.join(kinds or ['anything'])} may be missed, as {cause}"
+            )
+        )
 
 
 def _wall_time(time: datetime, source: str) -> str:

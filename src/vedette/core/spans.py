@@ -28,7 +28,7 @@ def merge_spans(spans: Iterable[Span], bridge_s: float = 0.0) -> list[Span]:
     return merged
 
 
-def merge_gaps(gaps: Iterable[Gap]) -> list[Gap]:
+def merge_gaps(gaps: Iterable[Gap], bridge_s: float = 0.1) -> list[Gap]:
     """Join touching gaps of one cause, and round them to hundredths of a second."""
     merged: set[Gap] = set()
     spans: dict[str, list[Span]] = {}
@@ -38,7 +38,7 @@ def merge_gaps(gaps: Iterable[Gap]) -> list[Gap]:
         else:
             spans.setdefault(gap.cause, []).append((gap.start_s, gap.end_s))
     for cause, of_cause in spans.items():
-        for start, end in merge_spans(of_cause, bridge_s=0.1):
+        for start, end in merge_spans(of_cause, bridge_s):
             merged.add(Gap(round(start, 2), round(end, 2), cause))
     return sorted(merged, key=lambda gap: (gap.start_s, gap.cause))
 

@@ -8,24 +8,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.archive.annotations import Erasure
+from vedette.archive.annotations import Annotation, Erasure
 from vedette.archive.incidents import StoredIncident
 from vedette.archive.sightings import SAME_BOX
 from vedette.archive.timelines import MARGIN_S, Timeline, TimelineTrack
-from vedette.core.boxes import Box
+from vedette.core.boxes import Box, shared_areas
 from vedette.core.spans import Span
 from vedette.core.zones import Zone, are_watched
-from vedette.events.kinds import Kind
+from vedette.events.cues import Lines
+from vedette.events.kinds import REVIEW_SCORE, Kind
 from vedette.events.policy import Policy
+from vedette.events.rivals import joined
 from vedette.events.runs import Runs, alert_runs, kept_apart, runs_among
 from vedette.events.scorers import Columns, Scores
+from vedette.events.unusual import event_zero
 from vedette.perception.moments import Moments
 from vedette.perception.people.detector import Label
 from vedette.perception.people.tracks import TrackPath
 from vedette.perception.steps import MAX_REACH_STEPS
+from vedette.perception.windows import WINDOW_S
 
-# Below a kind's threshold, what scores at least this is still worth listing for review.
-REVIEW_SCORE = 0.35
 BATCH_MOMENTS = 2048
 CONTEXT_S = MAX_REACH_STEPS + 5
 
@@ -37,6 +39,7 @@ EVENT = np.dtype(
         *((name, float) for name in ("start_s", "peak_s", "end_s", "shown_s", "score", "offset_s")),
         *((name, float, 4) for name in ("box", "reach")),
         *((name, int) for name in ("block_id", "row", "track_id")),
+        ("why", object),
     ]
 )
 Rows = NDArray[np.void]
@@ -44,12 +47,13 @@ Rows = NDArray[np.void]
 
 @dataclass(frozen=True)
 class _Scored:
-    """Moments without their vectors. `scores` has the shape (moments, kinds)."""
+    """Moments without their vectors. `scores` and `lines` have the shape (moments, kinds)."""
 
     facts: Rows
     moved_boxes: NDArray[np.float32]
     origins: Rows
     scores: Scores
+    lines: Lines
 
 
 class IncidentDetector:
@@ -125,12 +129,14 @@ class IncidentDetector:
         zones: tuple[Zone, ...],
         erased: Sequence[Span] = (),
         include_weak: bool = True,
-    ) -> Iterator[StoredIncident]:
+        confirmed: Sequence[Annotation] = (),
+    ) -> list[StoredIncident]:
         """Of the kinds in `policies`, as far as they are known by now.
 
-        None touches an `erased` span of the timeline, or runs across one.
+        None touches an `erased` span of the timeline, or runs across one. The weak ones include
+        what was `confirmed`, however it scores by now.
         """
-        scored = self._scored()
+        scored, found = self._scored(), list[StoredIncident]()
         if scored:
             is_shown = are_watched(zones, scored.moved_boxes) & _are_clear(scored.facts, erased)
             apart = kept_apart(scored.facts, erased)
@@ -138,15 +144,40 @@ class IncidentDetector:
             if kind.rule:
                 events = self._rule_events(kind, zones, erased)
             elif scored:
-                scores = np.where(is_shown, scored.scores[:, self.columns.index(kind)], np.nan)
+                column = self.columns.index(kind)
+                scores = np.where(is_shown, scored.scores[:, column], np.nan)
                 runs = alert_runs(apart, scores, policy.threshold, kind.pause_s)
                 if include_weak:
                     files = self.timeline.file_at(scored.facts["start_s"])
                     runs = _with_weak(runs, apart, files, scores, policy.threshold, kind.pause_s)
-                events = _events_of(runs, scored, scores)
+                    own = [each for each in confirmed if each.kind == kind.name]
+                    runs = self._with_confirmed(runs, scored.facts, scores, own)
+                events = _events_of(runs, scored, scores, scored.lines[:, column])
             else:
                 continue
-            yield from _describe(events, self.timeline, kind, policy)
+            found += _describe(events, self.timeline, kind, policy)
+        return joined(found, policies)
+
+    def vector(self, block_id: int, row: int) -> NDArray[np.float16]:
+        """Of a moment that it still holds."""
+        return next(
+            np.asarray(moments.vectors[at])
+            for moments, origins in self._held
+            for at in np.flatnonzero((origins["block_id"] == block_id) & (origins["row"] == row))
+        )
+
+    def _with_confirmed(
+        self, runs: Runs, facts: Rows, scores: Scores, confirmed: Sequence[Annotation]
+    ) -> Runs:
+        records, middles_s = self.timeline.recordings, (facts["start_s"] + facts["end_s"]) / 2
+        offsets_s = dict(zip((each.id for each in records), self.timeline.offsets_s, strict=True))
+        for said in (each for each in confirmed if each.start_s <= each.peak_s <= each.end_s):
+            is_then = np.abs(middles_s - offsets_s[said.recording_id] - said.peak_s) <= WINDOW_S / 2
+            rows = np.flatnonzero(is_then & ~np.isnan(scores))
+            overlaps = shared_areas(facts["box"][rows], np.array(said.box))[:, 0]
+            if overlaps.any() and not np.isin(rows[overlaps > 0], runs.rows).any():
+                runs += Runs(rows[[overlaps.argmax()]], np.ones(1, np.intp))
+        return runs
 
     def _settle(self) -> None:
         """Score what has all of its context by now."""
@@ -165,9 +196,11 @@ class IncidentDetector:
 
     def _score(self, batch: Moments, origins: Rows, rows: slice) -> _Scored:
         ends_s = batch.facts["end_s"]
-        wall_times_s = ends_s + self.timeline.zeros[self.timeline.file_at(ends_s - 1e-6)]
-        scores = self.columns.score(batch, wall_times_s)
-        return _Scored(batch.facts[rows], batch.moved_boxes[rows], origins[rows], scores[rows])
+        files, file_of = np.unique(self.timeline.file_at(ends_s - 1e-6), return_inverse=True)
+        zeros = np.array([event_zero(self.timeline.recordings[n]) for n in files.tolist()])
+        times_s = ends_s + (zeros - self.timeline.offsets_s[files])[file_of]
+        columns: Any = batch.facts, batch.moved_boxes, origins, *self.columns.score(batch, times_s)
+        return _Scored(*(each[rows] for each in columns))
 
     def _scored(self) -> _Scored | None:
         parts = list(self._settled)
@@ -213,13 +246,13 @@ def _with_weak(
     return runs + Runs(by_file.peaks(scores), np.ones_like(by_file.sizes))
 
 
-def _events_of(runs: Runs, scored: _Scored, scores: Scores) -> Rows:
+def _events_of(runs: Runs, scored: _Scored, scores: Scores, lines: Lines) -> Rows:
     facts, peaks = scored.facts, runs.peaks(scores)
     events = np.zeros(len(peaks), EVENT)
     events["start_s"], events["end_s"] = runs.lowest(facts["start_s"]), runs.highest(facts["end_s"])
     events["shown_s"], events["score"] = facts["start_s"][peaks], scores[peaks]
     events["peak_s"] = (facts["start_s"][peaks] + facts["end_s"][peaks]) / 2
-    events["box"] = facts["box"][peaks]
+    events["box"], events["why"] = facts["box"][peaks], lines[peaks]
     events["reach"] = np.hstack(
         [runs.lowest(facts["box"][:, :2]), runs.highest(facts["box"][:, 2:])]
     )
@@ -238,13 +271,13 @@ def _describe(
     columns = (
         *(firsts, lasts, peak_files, timeline.zeros[firsts]),
         events["start_s"].clip(min=timeline.offsets_s[firsts]),
-        events[["peak_s", "end_s", "shown_s", "score", "block_id", "row", "track_id"]],
+        events[["peak_s", "end_s", "shown_s", "score", "block_id", "row", "track_id", "why"]],
         *(events[name].round(4) for name in ("box", "reach")),
     )
     for first, last, peak_file, zero, start_s, event, sides, reach in zip(
         *(column.tolist() for column in columns), strict=True
     ):
-        peak_s, end_s, shown_s, score, block_id, row, track_id = event
+        peak_s, end_s, shown_s, score, block_id, row, track_id, why = event
         shown, box, offset_s = records[peak_file], Box(*sides), offsets_s[first]
         in_file_s = round(shown_s - offsets_s[peak_file], 6)  # The same wherever its file lies.
         identity = f"{shown.id} {shown.identity} {in_file_s:.2f} {box}"
@@ -275,6 +308,7 @@ def _describe(
             own_score=score,
             score=score,
             alert=may_alert and score >= policy.threshold,
+            why=why or kind.why,
         )
 
 

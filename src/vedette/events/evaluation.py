@@ -2,24 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
-
+from vedette.archive.cameras import Camera
+from vedette.archive.incidents import StoredIncident
+from vedette.archive.recordings import StoredRecording
+from vedette.archive.timelines import Timeline
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
+from vedette.events.detector import IncidentDetector
+from vedette.events.habits import Habits
 from vedette.events.kind_files import load_kinds
 from vedette.events.kinds import Kind, described_kinds
+from vedette.events.policy import policy_for
 from vedette.events.prompts import PromptScorer
-from vedette.events.proposals import default_perceivers
-from vedette.events.runs import find_alerts
+from vedette.events.proposals import KindProposer, default_perceivers
+from vedette.events.scorers import Columns, score_moments
 from vedette.networks.runtime import Precision, best_precision
+from vedette.perception.moments import Moments
 from vedette.perception.pipeline import Perceivers, analyse_clips
 from vedette.tasks.folders import NORMAL, LabelledVideo, read_folders
 from vedette.tasks.metrics import auc_interval, roc_auc
 from vedette.tasks.report import require_plots, start_report
+from vedette.video.files import Content
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,7 @@ def evaluate_incidents(
             f"no kind is called {min(unknown)!r}; name the folders normal, "
             f"{', '.join(kind.name for kind in kinds)}, or describe the kind with --kinds"
         )
-    perceivers = default_perceivers(precision, people=people)
+    perceivers = default_perceivers(precision, None, people, KindProposer(kinds))
     clips = list(_score_clips(videos, kinds, perceivers, gate, on_progress))
     by_kind = {k.name: _evaluate_kind(k, clips) for k in kinds if k.name in labels or not labels}
     normal_s = sum(clip.duration_s for clip in clips if clip.label == NORMAL)
@@ -93,7 +102,8 @@ def evaluate_incidents(
         protocol=(
             f"{len(clips)} clips from {len({clip.source for clip in clips})} sources, each its own "
             "camera and scored by its best moment; each kind against normal; recall and false "
-            "alarms at the kind's threshold, and none for a kind that is only ranked; "
+            "alarms at the kind's threshold, with each event counted as its likeliest kind, "
+            "and none for a kind that is only ranked; "
             "intervals by bootstrap over sources; "
             f"{precision or best_precision()} encoder, {'with' if people else 'without'} people, "
             f"activity gate {'on' if gate else 'off'}"
@@ -118,13 +128,24 @@ def _score_clips(
     analysed = analyse_clips([video.path for video in videos], perceivers, gate)
     for done, (video, (moments, duration_s)) in enumerate(zip(videos, analysed, strict=True)):
         on_progress(Progress(video.path.name, done, len(videos)))
-        scores, alerts = {}, {}
-        for kind, column in zip(kinds, scorer(moments).T, strict=True):
-            scores[kind.name] = float(np.nan_to_num(column).max(initial=0))
-            alerts[kind.name] = kind.alerts * len(
-                find_alerts(moments.facts, column, kind.threshold, kind.pause_s)
-            )
+        scores, alerts = {kind.name: 0.0 for kind in kinds}, {kind.name: 0 for kind in kinds}
+        for each in incidents_in_clip(moments, duration_s, scorer):
+            scores[each.kind] = max(scores[each.kind], each.score)
+            alerts[each.kind] += each.alert
         yield ClipResult(video.path, video.label, video.source, duration_s, scores, alerts)
+
+
+def incidents_in_clip(
+    moments: Moments, duration_s: float, scorer: PromptScorer, habits: Habits | None = None
+) -> list[StoredIncident]:
+    """What `incidents --all` would list for a camera with this one clip, and these habits."""
+    camera, start = Camera("clip", "UTC"), datetime.fromtimestamp(0, UTC)
+    record = StoredRecording(Path(), camera, Content(), 0, start, "name", scanned_s=duration_s)
+    columns = Columns(list(scorer.kinds), partial(score_moments, [scorer], habits, None))
+    detector = IncidentDetector(Timeline.of([record]), columns)
+    if moments:
+        detector.add_moments(moments, 0.0, {1: len(moments)})
+    return detector.incidents({kind: policy_for(camera, kind) for kind in scorer.kinds}, ())
 
 
 def _save_report(folder: Path, clips: Sequence[ClipResult], kinds: Sequence[str]) -> None:

@@ -1,8 +1,9 @@
 """Rank what happened. Incidents are worked out from stored moments, so this decodes nothing."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, get_args
@@ -19,11 +20,12 @@ from vedette.core.files import PathLike
 from vedette.core.periods import When
 from vedette.core.progress import OnProgress, no_progress
 from vedette.events.kind_files import kinds
-from vedette.events.kinds import UNUSUAL
 from vedette.events.ranking import update_ranking
 from vedette.events.scorers import Scorers
 from vedette.perception.windows import WINDOW_S
 from vedette.video.origin import TimeSource
+
+QUIETED = " It is kept quiet, as several like it were rejected here."
 
 VerdictFilter = Literal["confirmed", "rejected", "none"]
 
@@ -34,7 +36,8 @@ class Incident:
 
     `box` and `thumbnail` show the peak. `alert` says whether it alerts by its camera's policy,
     and `model` names the trained model that found it, if one did. `tracks` are the people and
-    vehicles that were in its box.
+    vehicles that were in its box. `also` holds the other kinds that the event may be; each of
+    those is a candidate whose `part_of` is this one's id.
     """
 
     id: str
@@ -57,6 +60,9 @@ class Incident:
     files: list[Path]
     thumbnail: Path
     tracks: list[int]
+    why: str = ""
+    also: list[str] = field(default_factory=list)
+    part_of: str | None = None
 
 
 def incidents(
@@ -68,6 +74,7 @@ def incidents(
     until: When | None = None,
     files: Iterable[Path] | None = None,
     include_weak: bool = False,
+    shortlist: bool = False,
     verdict: VerdictFilter | None = None,
     threshold: float | None = None,
     limit: int | None = None,
@@ -78,7 +85,8 @@ def incidents(
 
     A kind that does not alert is listed only if it is named as `kind`.
     `include_weak` adds what is below the threshold: at least each kind's best candidate in every
-    file with any activity. `threshold` replaces every kind's own.
+    file with any activity. `shortlist` does too, but gives each event once, as its likeliest kind.
+    `threshold` replaces every kind's own.
     """
     check_limit(limit)
     known = kinds(archive=archive, kinds_file=kinds_file)
@@ -86,7 +94,7 @@ def incidents(
         if kinds_file or threshold is not None:
             store.incidents.use_scratch_tables()
         scorers, chosen = Scorers(store, known, threshold), Selection(store, camera, since, until)
-        wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
+        wanted = wanted_of(chosen, scorers, kind, include_weak, verdict, shortlist)
         near = None if chosen.is_everything else chosen.recordings_within(MARGIN_S)
         update_ranking(store, scorers, near, on_progress)
         with store.transaction(write=False):
@@ -113,16 +121,28 @@ def silenced_in(store: Archive, scorers: Scorers, chosen: Selection) -> dict[tup
     cameras = store.cameras.all()
     periods = {key: period for key, period in chosen.periods.items() if cameras[key].policy}
     counts = store.incidents.silenced(Wanted(periods)) if periods else {}
-    usual = {kind.name for kind in scorers.kinds if kind.alerts} - {UNUSUAL}
+    usual = {kind.name for kind in scorers.kinds if kind.alerts}
     return {(cameras[key].name, kind): n for (key, kind), n in counts.items() if kind in usual}
 
 
 def wanted_of(
-    chosen: Selection, scorers: Scorers, kind: str | None, include_weak: bool, verdict: str | None
+    chosen: Selection,
+    scorers: Scorers,
+    kind: str | None,
+    include_weak: bool,
+    verdict: str | None,
+    shortlist: bool = False,
 ) -> Wanted:
     if verdict not in (None, *get_args(VerdictFilter)):
         raise UsageError(f"the verdict must be {' or '.join(get_args(VerdictFilter))}")
-    return Wanted(chosen.periods, kind and scorers.find_kind(kind), include_weak, verdict)
+    kind = kind and scorers.find_kind(kind)
+    return Wanted(
+        chosen.periods,
+        kind,
+        include_weak or shortlist,
+        verdict,
+        each_event_once=shortlist and not kind,
+    )
 
 
 def rank_if_unknown(store: Archive, incident_ids: Iterable[str]) -> None:
@@ -178,4 +198,7 @@ def as_incident(
         files=[each.path for each in records],
         thumbnail=thumbnail,
         tracks=tracks,
+        why=found.why + QUIETED * (found.is_quieted and not found.alert),
+        also=json.loads(found.also),
+        part_of=found.part_of,
     )

@@ -8,15 +8,25 @@ from vedette.archive import archive_folder
 from vedette.core.errors import UsageError
 from vedette.core.files import PathLike
 from vedette.core.tables import read_toml
-from vedette.events.kinds import DEFAULT_THRESHOLD, MEASURED, UNUSUAL, Kind
+from vedette.events.kinds import (
+    DEFAULT_THRESHOLD,
+    MARKED_THRESHOLD,
+    MEASURED,
+    UNUSUAL,
+    Kind,
+    marked_kind,
+)
 
 BUILT_IN = Path(__file__).with_name("kinds.toml")
 MAX_FILE_BYTES = 200_000
 # These leave a kind what it is.
-TUNING_KEYS = {"threshold", "alerts", "enabled"}
+TUNING_KEYS = {"threshold", "alerts", "joins", "enabled"}
+# Users have described kinds of their own under these names, and such a kind takes nothing over.
+FREE_NAMES = ("robbery", "theft", "explosion")
 
 TEMPLATE = """\
-# Your own kinds of incident, in plain English. Changes apply at once, with no new scan.
+# Your own kinds of incident, in plain English. Changes apply at once, and the next
+# `vedette scan` has a second model check them in what is already stored.
 #
 # [climbing]
 # looks_like = ["someone climbing a fence", "a person climbing over a gate"]
@@ -47,7 +57,7 @@ def load_kinds(user_file: Path | None = None) -> list[Kind]:
     ordinary = tables.pop("ordinary")["looks_like"] + own.pop("ordinary", {}).get("looks_like", ())
     found = []
     for name in tables | own:
-        table = tables.get(name, {}) | own.get(name, {})
+        table = _merged(name, tables.get(name, {}), own.get(name, {}))
         if rule := table.get("rule"):
             kind = Kind(
                 name, (), (), "any", DEFAULT_THRESHOLD, False, alerts=rule.alerts, rule=rule
@@ -55,33 +65,42 @@ def load_kinds(user_file: Path | None = None) -> list[Kind]:
             found += [kind] * rule.enabled
             continue
         if name == UNUSUAL:
-            kind = Kind(name, (), (), "any", table["threshold"], True)
-            found += [kind] * table.get("enabled", True)
-            continue
-        if not table.get("looks_like"):
+            kind = Kind(name, (), (), "any", table["threshold"], False, alerts=table["alerts"])
+        elif table.get("from_marks"):
+            kind = marked_kind(
+                name, table.get("threshold", MARKED_THRESHOLD), table.get("alerts", False)
+            )
+        elif table.get("looks_like"):
+            is_measured = name in MEASURED and not own.get(name, {}).keys() - TUNING_KEYS
+            kind = _described(name, table, ordinary, is_measured)
+        else:
             raise UsageError(
                 f'{user_file}: [{name}] needs looks_like = ["a sentence", ...], '
-                f"or the name of a built-in kind: {', '.join(tables)}"
+                f"or from_marks = true, or the name of a built-in kind: {', '.join(tables)}"
             )
-        if table.get("enabled", True):
-            is_described_anew = bool(own.get(name, {}).keys() - TUNING_KEYS)
-            kind = Kind(
-                name=name,
-                looks_like=table["looks_like"],
-                # A user may want to find what is ordinary elsewhere, such as riding a bicycle.
-                unlike=tuple(s for s in ordinary if s not in table["looks_like"])
-                + table.get("unlike", ()),
-                motion=table.get("motion", "any"),
-                threshold=table.get("threshold", DEFAULT_THRESHOLD),
-                measured=name in MEASURED and not is_described_anew,
-                needs=table.get("needs", "nothing"),
-                # Whoever sets a threshold wants to hear of it.
-                alerts=own.get(name, {}).get(
-                    "alerts", table.get("alerts", True) or "threshold" in own.get(name, {})
-                ),
-            )
-            found.append(kind)
+        found += [kind] * table.get("enabled", True)
     return found
+
+
+def _merged(name: str, built_in: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    if own.get("from_marks") or ("looks_like" in own and name in FREE_NAMES):
+        built_in = {}
+    # Whoever sets a threshold wants to hear of it.
+    return built_in | ({"alerts": True} if "threshold" in own else {}) | own
+
+
+def _described(
+    name: str, table: dict[str, Any], ordinary: tuple[str, ...], is_measured: bool
+) -> Kind:
+    given: dict[str, Any] = {"motion": "any", "threshold": DEFAULT_THRESHOLD}
+    given |= {key: table[key] for key in table.keys() - {"enabled", "from_marks"}}
+    given["unlike"] = without(ordinary, table["looks_like"]) + table.get("unlike", ())
+    return Kind(name, measured=is_measured, **given)
+
+
+def without(ordinary: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    """A user may want to find what is ordinary elsewhere, such as riding a bicycle."""
+    return tuple(sentence for sentence in ordinary if sentence not in wanted)
 
 
 def built_in_tables() -> dict[str, dict[str, Any]]:

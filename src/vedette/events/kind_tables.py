@@ -6,12 +6,21 @@ from typing import Annotated, Any, get_args
 from pydantic import AfterValidator, Field
 
 from vedette.core.errors import UsageError
-from vedette.core.settings_files import LISTED, Flag, SettingsTable, must_be, one_of, validated
+from vedette.core.settings_files import (
+    LISTED,
+    Flag,
+    SettingsTable,
+    must_be,
+    number,
+    one_of,
+    validated,
+)
 from vedette.core.tables import label_name
-from vedette.events.kinds import DEFAULT_THRESHOLD, UNUSUAL, MotionCue, Need
+from vedette.events.kinds import DEFAULT_MIDPOINT, DEFAULT_THRESHOLD, UNUSUAL, MotionCue, Need
 from vedette.events.rules import all_rules
 
 MAX_SENTENCES, MAX_SENTENCE_LENGTH = 1000, 300
+SENTENCE_KEYS = "looks_like", "unlike", "pictured"
 
 
 def _tidy(sentences: tuple[str, ...]) -> tuple[str, ...]:
@@ -35,14 +44,19 @@ class _OrdinaryTable(SettingsTable):
 
 class _UnusualTable(SettingsTable):
     threshold: Threshold = DEFAULT_THRESHOLD
+    alerts: Flag = True
     enabled: Flag = True
 
 
 class _KindTable(_UnusualTable, _OrdinaryTable):
     unlike: Sentences = ()
+    pictured: Sentences = ()
     motion: Annotated[MotionCue, one_of(get_args(MotionCue))] = "any"
     needs: Annotated[Need, one_of(get_args(Need))] = "nothing"
-    alerts: Flag = True
+    midpoint: Annotated[float, number(0, 20)] = DEFAULT_MIDPOINT
+    learns: Flag = False
+    joins: Flag = True
+    from_marks: Flag = False
 
 
 SPECIAL_TABLES: dict[str, type[SettingsTable]] = {
@@ -68,7 +82,7 @@ def checked_tables(document: dict[str, Any], path: Path) -> dict[str, dict[str, 
             tables[name] = {"rule": validated(all_rules()[when[0]], table, path, title)}
         else:
             tables[name] = validated(model, table, path, title).model_dump(exclude_unset=True)
-    count = sum(len(t.get("looks_like", ()) + t.get("unlike", ())) for t in tables.values())
+    count = sum(len(t.get(key, ())) for t in tables.values() for key in SENTENCE_KEYS)
     if count > MAX_SENTENCES:
         raise UsageError(f"{path} has {count:,} sentences; the limit is {MAX_SENTENCES:,}")
     return tables

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from vedette.archive.cameras import Camera
 from vedette.core.schedule import Schedule, parse_schedule
-from vedette.events.kinds import EXAMPLES, UNUSUAL, Kind
+from vedette.events.kinds import EXAMPLES, Kind
 
 ALWAYS = Schedule()
 
@@ -32,8 +32,7 @@ def policy_for(camera: Camera, kind: Kind) -> Policy:
     """The kind's own, unless `watch`'s settings for the camera say otherwise."""
     if (own := camera.policy) is None:
         return Policy(kind.threshold, kind.alerts)
-    # `unusual` is not measured as an alert, so it wakes nobody who has not asked for it.
-    is_usual = (kind.alerts and kind.name != UNUSUAL) or kind.name in own.thresholds
+    is_usual = kind.alerts or kind.name in own.thresholds
     is_wanted = is_usual if own.kinds is None else kind.name in own.kinds
     return Policy(
         own.thresholds.get(kind.name, kind.threshold),

@@ -18,6 +18,7 @@ from vedette.core.machine import cores
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.events.detector import IncidentDetector
 from vedette.events.kinds import Kind
+from vedette.events.rivals import PLACE, joined
 from vedette.events.scorers import Columns, Scorers
 from vedette.events.stale import Part, stale_parts
 from vedette.events.teaching import apply_teaching, verdict_on
@@ -87,16 +88,31 @@ def _find(archive: Path, part: Part, columns: Columns) -> list[StoredIncident]:
     with read_archive(archive) as store, store.transaction(write=False):
         detector = replayed(store, part.timeline, columns, part.policies)
         erased = erased_on(store, part.timeline)
-    found = detector.incidents(part.policies, part.timeline.camera.zones, erased)
-    return [each for each in found if each.recording_id in part.versions]
+        near = {record.id for record in part.timeline.recordings}
+        confirmed = [e for e in store.annotations.find(says="confirmed") if e.recording_id in near]
+    return detector.incidents(part.policies, part.timeline.camera.zones, erased, True, confirmed)
 
 
 def _store(store: Archive, part: Part, found: list[StoredIncident]) -> None:
     with store.transaction():
         near = {record.id for record in part.timeline.recordings}
+        found = _joined_with_kept(store, part, near, found)
         said = [each for each in store.annotations.find() if each.recording_id in near]
         judged = {each.recording_id for each in said}
         for n, each in enumerate(found):
             if each.recording_id in judged or each.peak_recording_id in judged:
                 found[n] = replace(each, verdict=verdict_on(each, said))
         store.incidents.replace(part.versions, [(k.name, k.model) for k in part.kept], found)
+
+
+def _joined_with_kept(
+    store: Archive, part: Part, near: set[int], found: list[StoredIncident]
+) -> list[StoredIncident]:
+    """The part's own share of what was found. A kind that was not ranked again may gain a rival."""
+    if kept := store.incidents.of_kinds(near, [k.name for k in part.kept if k.model is None]):
+        every = joined(kept + found, [*part.kept, *part.policies])
+        for old, new in zip(kept, every, strict=False):
+            if new != old and new.recording_id in part.versions:
+                store.incidents.update(new.id, **{n: getattr(new, n) for n in (*PLACE, "alert")})
+        found = every[len(kept) :]
+    return [each for each in found if each.recording_id in part.versions]

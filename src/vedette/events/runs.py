@@ -47,12 +47,6 @@ class Runs:
         return np.asarray(self.sizes.cumsum() - self.sizes)
 
 
-def find_alerts(
-    facts: NDArray[np.void], scores: NDArray[np.float32], threshold: float, pause_s: float
-) -> list[list[int]]:
-    return alert_runs(facts, scores, threshold, pause_s).as_lists()
-
-
 def find_runs(facts: NDArray[np.void], chosen: Rows, pause_s: float = PAUSE_S) -> list[list[int]]:
     return runs_among(facts, chosen, pause_s).as_lists()
 

@@ -1,9 +1,10 @@
-"""Let verdicts re-rank each kind's incidents, and marked spans make new kinds."""
+"""Tie verdicts and marks to incidents and moments, and let them re-rank their kind."""
 
 import hashlib
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -15,13 +16,11 @@ from vedette.archive.incidents import StoredIncident
 from vedette.core.batches import batches
 from vedette.core.boxes import shared_areas
 from vedette.core.halves import widened
-from vedette.events.kinds import EXAMPLES, Kind
+from vedette.events.lessons import Lessons, Peaks
 from vedette.perception.moments import Moments
-from vedette.tasks import few_shot as teaching
 
 # The same event may peak a moment away after another scan or with another model.
 SAME_PEAK_S, SAME_BOX = 1.1, 0.5
-BACKGROUND_BLOCKS, BACKGROUND_MOMENTS = 400, 4000
 AT_ONCE = 2048
 
 
@@ -78,13 +77,13 @@ def apply_teaching(store: Archive, scorer: KindScorer) -> None:
     by_kind = defaultdict(list)
     for said in store.annotations.find():
         by_kind[said.kind].append(said)
-    taught = store.incidents.taught()
-    for kind in by_kind.keys() | taught.keys():
+    versions = store.incidents.taught()
+    for kind in by_kind.keys() | versions.keys():
         version = hashlib.sha256(repr(by_kind[kind]).encode()).hexdigest()
-        if taught.get(kind) != version:
+        if versions.get(kind) != version:
             _keep_features(store, kind)
             with store.transaction(write=False):
-                scores = _taught_scores(store, scorer, kind, by_kind[kind])
+                scores = list(_taught_scores(store, kind, lessons_of(store, scorer, kind)))
             with store.transaction():
                 store.incidents.set_scores(kind, version if by_kind[kind] else None, scores)
 
@@ -102,69 +101,52 @@ def _keep_features(store: Archive, kind: str) -> None:
                 rows, own_ids = zip(*wanted[block_id], strict=True)
                 ids += own_ids
                 peaks.append(block[np.array(rows)])
-            shown = Moments.join(peaks)
-            features = teaching.teaching_features(shown.vectors, shown.facts).astype(np.float16)
+            features = Moments.join(peaks).vectors
             store.incidents.add_features(zip(ids, map(np.ndarray.tobytes, features), strict=True))
 
 
-def _taught_scores(
-    store: Archive, scorer: KindScorer, kind: str, annotations: list[Annotation]
-) -> Iterable[tuple[float, int]]:
-    numbers, features = [], []
-    for batch in batches(store.incidents.features(kind), AT_ONCE):
-        *columns, packed = zip(*batch, strict=True)
-        numbers.append(np.array(columns))
-        features.append(np.frombuffer(b"".join(packed), np.float16).reshape(len(batch), -1))
-    if not numbers:
-        return []
-    row_ids, scores, before = np.hstack(numbers)
-    examples, own_scorer = [], scorer.of_kind(kind)
-    for said in annotations:
+def lessons_of(store: Archive, scorer: KindScorer, kind: str) -> Lessons | None:
+    """None if nothing that is still stored has been judged or marked as this kind."""
+    rows, own_scorer = [], scorer.of_kind(kind)
+    for said in store.annotations.find(kind=kind):
         if moments := moments_meant(store, said):
-            own_scores = own_scorer(moments)
-            meant = teaching.teaching_features(moments.vectors, moments.facts)
-            examples.append((meant[own_scores.argmax()], own_scores.max(), said.says != "rejected"))
-    if examples:
-        shown, their_scores, is_true = map(np.array, zip(*examples, strict=True))
-        mean = np.sum([widened(rows).sum(axis=0) for rows in features], axis=0) / len(scores)
-        # Centred on the verdicts, the correction sorts incidents and does not sink them all.
-        centre = (shown.sum(axis=0) + mean) / (len(shown) + 1)
-        weights = teaching.fit_correction(
-            shown - centre, np.nan_to_num(their_scores, nan=0.5), is_true
+            best = (scores := np.nan_to_num(own_scorer(moments), nan=1)).argmax()
+            place = (
+                store.recordings.get_any(said.recording_id).camera.id,
+                moments.facts["box"][best],
+            )
+            rows.append(
+                (widened(moments.vectors)[best], scores[best], *place, said.says != "rejected")
+            )
+    if not rows:
+        return None
+    *columns, are_true = map(np.array, zip(*rows, strict=True))
+    return Lessons(Peaks(*columns), are_true)
+
+
+def taught(
+    incident: StoredIncident, vector: NDArray[np.float16], lessons: Lessons
+) -> StoredIncident:
+    """One incident that is not stored yet, as a list will have it."""
+    known = incident.own_score, incident.camera_id, incident.box
+    peaks = Peaks(widened(vector[None]), *(np.array([each]) for each in known))
+    scores, are_quiet = lessons.taught(peaks)
+    return replace(incident, score=scores.item(), is_quieted=are_quiet.item()).settled()
+
+
+def _taught_scores(
+    store: Archive, kind: str, lessons: Lessons | None
+) -> Iterator[tuple[float, bool, int]]:
+    """Only of the incidents that change."""
+    for batch in batches(store.incidents.features(kind), AT_ONCE):
+        *columns, boxes, packed = zip(*batch, strict=True)
+        row_ids, camera_ids, scores, before, were_quiet = map(np.array, columns)
+        are_quiet = np.zeros(len(batch), bool)
+        if lessons:
+            vectors = widened(np.frombuffer(b"".join(packed), np.float16).reshape(len(batch), -1))
+            peaks = Peaks(vectors, scores, camera_ids, np.array(json.loads(f"[{','.join(boxes)}]")))
+            scores, are_quiet = lessons.taught(peaks)
+        changed = (np.abs(scores - before) > 1e-6) | (are_quiet != were_quiet)
+        yield from zip(
+            *(each[changed].tolist() for each in (scores, are_quiet, row_ids)), strict=True
         )
-        corrections = np.concatenate([widened(rows) @ weights for rows in features])
-        scores = teaching.sigmoid(teaching.logit(scores) + corrections - centre @ weights)
-    changed = np.abs(scores - before) > 1e-6
-    return zip(scores[changed].tolist(), row_ids[changed].astype(int).tolist(), strict=True)
-
-
-class ExampleScorer:
-    """Scores the kinds that have no description and no model, only marked spans."""
-
-    def __init__(self, store: Archive, marks: Sequence[Annotation]) -> None:
-        names = sorted({mark.kind for mark in marks})
-        self.kinds = [Kind(name, (), (), "any", 0.5, False, EXAMPLES) for name in names]
-        self._store, self._marks = store, marks
-
-    def load(self) -> None:
-        _ = self._fitted
-
-    def basis(self) -> object:
-        return self._marks
-
-    def __call__(self, moments: Moments) -> NDArray[np.float32]:
-        weights, biases = self._fitted
-        features = teaching.teaching_features(moments.vectors, moments.facts)
-        return teaching.sigmoid(features @ weights.T + biases)
-
-    @cached_property
-    def _fitted(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """A kind whose spans hold no activity scores nothing at all."""
-        seen = self._store.moments.sample(BACKGROUND_BLOCKS, BACKGROUND_MOMENTS)
-        background = teaching.teaching_features(seen.vectors, seen.facts)
-        weights = np.full((len(self.kinds), background.shape[1] + 1), np.nan, np.float32)
-        for row, kind in zip(weights, self.kinds, strict=True):
-            spans = [moments_meant(self._store, m) for m in self._marks if m.kind == kind.name]
-            if examples := [teaching.teaching_features(m.vectors, m.facts) for m in spans if m]:
-                row[:-1], row[-1] = teaching.fit_examples(examples, background)
-        return weights[:, :-1], weights[:, -1]

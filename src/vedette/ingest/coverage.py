@@ -4,7 +4,7 @@ import math
 import os
 from bisect import bisect
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -20,6 +20,7 @@ from vedette.events.actions import action_models
 from vedette.ingest.registry import LIVE
 from vedette.ingest.stages import missing_verifiers, needs_reading
 from vedette.perception.reading import MAX_BREAK_S
+from vedette.perception.visibility import HIDDEN_KINDS, TOO_SMALL
 from vedette.video.files import Content
 from vedette.video.origin import TimeSource
 
@@ -28,6 +29,16 @@ REPLACED = (
 )
 FORGOTTEN = "forgotten"
 Status = Literal["complete", "partial", "refused"]
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    """A stretch that was read, but in which these kinds may be missed; with None, any kind."""
+
+    start_s: float
+    end_s: float
+    kinds: tuple[str, ...] | None
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,12 @@ class Coverage:
     active: list[Span]
     notes: list[str]
     people: bool
+    unjudged: list[Unjudged] = field(default_factory=list)
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether it is too dark or slow. Nearly every camera sees something small move."""
+        return any(each.cause != TOO_SMALL for each in self.unjudged)
 
 
 def coverage(*, archive: PathLike | None = None, camera: str | None = None) -> list[Coverage]:
@@ -178,4 +195,8 @@ def _entry(record: StoredRecording, missing_before_s: float, erasures: list[Eras
         active=list(record.active),
         notes=notes,
         people=bool(record.detector),
+        unjudged=[
+            Unjudged(gap.start_s, gap.end_s or 0.0, HIDDEN_KINDS[gap.cause], gap.cause)
+            for gap in record.unjudged
+        ],
     )

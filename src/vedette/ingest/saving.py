@@ -36,7 +36,9 @@ def save_results(
         store.waiting_scenes.add(WaitingScene(record.id, scene.start_s, scene.end_s, scene.jpeg))
     active = [(max(start, 0.0), end) for result in results for start, end in result.active]
     active = merge_spans([*record.active, *(span for span in active if span[1] > 0)])
-    record = advanced(replace(record, active=tuple(active)), [each.mark for each in results])
+    unjudged = [*record.unjudged, *(gap for result in results for gap in result.unjudged)]
+    record = replace(record, active=tuple(active), unjudged=tuple(merge_gaps(unjudged, WINDOW_S)))
+    record = advanced(record, [each.mark for each in results])
     store.recordings.save(record)
     erase_results(store, record.id, since_s)
 

@@ -20,8 +20,8 @@ from vedette.core.files import PathLike
 from vedette.core.progress import OnProgress, Progress, no_progress
 from vedette.core.tables import check_name
 from vedette.core.time_zones import find_time_zone
-from vedette.events.kind_files import write_kinds_template
-from vedette.events.proposals import default_perceivers
+from vedette.events.kind_files import kinds, write_kinds_template
+from vedette.events.proposals import KindProposer, default_perceivers
 from vedette.ingest.cluster import analyse_on, connected
 from vedette.ingest.coverage import Coverage, coverage_of
 from vedette.ingest.inventory import (
@@ -78,6 +78,7 @@ def scan(
     again: bool = False,
     precision: Precision | None = None,
     cluster: str | None = None,
+    kinds_file: PathLike | None = None,
     on_progress: OnProgress = no_progress,
 ) -> ScanReport:
     """Read the new and changed recordings under `paths`, and store what moves in them.
@@ -88,6 +89,7 @@ def scan(
     With `gate` off, idle time is decoded too. With `people` off, nobody is tracked or described;
     `detector` is a hub name or a folder. `restore` reads again what was forgotten.
     `cluster` is the address of a Ray cluster whose nodes see the same paths.
+    The kinds in `kinds_file` are verified in place of the archive's own.
     A file that cannot be read raises nothing: it is in the report, with its cause.
     """
     started = time.monotonic()
@@ -116,7 +118,8 @@ def scan(
         store.sole("scan", lambda: on_progress(Progress("Waiting for another scan to end"))),
     ):
         write_kinds_template(store.folder)
-        read = partial(_read, store, precision or best_precision(), ray, on_progress)
+        proposer = KindProposer(kinds(archive=store.folder, kinds_file=kinds_file))
+        read = partial(_read, store, precision or best_precision(), proposer, ray, on_progress)
         if in_scan:
             watched = files_being_watched(store)
             found.videos = [path for path in found.videos if path not in watched]
@@ -131,7 +134,7 @@ def scan(
                 files += read(reading, finder, set(own))
             in_scan = {record.path for record in store.recordings.all(details=False)}
         stored = (each for each in store.recordings.all(details=False) if each.path in in_scan)
-        verify_stored(store, stored, precision, on_progress)
+        verify_stored(store, stored, proposer, precision, on_progress)
         refresh_archive(store, on_progress)
         return ScanReport(
             coverage=[entry for entry in coverage_of(store) if entry.file in in_scan],
@@ -165,6 +168,7 @@ def _find(
 def _read(
     store: Archive,
     precision: Precision,
+    proposer: KindProposer,
     ray: Any,
     on_progress: OnProgress,
     reading: Reading,
@@ -177,7 +181,7 @@ def _read(
     if waiting:
         on_progress(Progress("Loading the models (the first time, fetching them)"))
         start_loading()  # Beside the decoding, and not after it.
-        make_perceivers = partial(default_perceivers, precision, finder, reading.people)
+        make_perceivers = partial(default_perceivers, precision, finder, reading.people, proposer)
         results = (
             analyse_on(ray, jobs, make_perceivers, reading.gate)
             if ray

@@ -12,6 +12,7 @@ import numpy as np
 
 from vedette.archive import Archive
 from vedette.archive.alerts import StoredAlert
+from vedette.archive.annotations import Annotation
 from vedette.archive.cameras import Camera
 from vedette.archive.erasures import erased_on, erasures_on
 from vedette.archive.incidents import StoredIncident
@@ -21,8 +22,11 @@ from vedette.core.boxes import Box, box_around
 from vedette.events.action_classifiers import MomentClassifier
 from vedette.events.actions import action_models
 from vedette.events.detector import CONTEXT_S, IncidentDetector
-from vedette.events.kinds import STILL_PAUSE_S
+from vedette.events.kinds import STILL_PAUSE_S, Kind
+from vedette.events.lessons import Lessons
+from vedette.events.proposals import KindProposer
 from vedette.events.scorers import Scorers
+from vedette.events.teaching import lessons_of, taught
 from vedette.perception.pipeline import Result
 from vedette.video.recent import RecentPictures
 
@@ -49,11 +53,14 @@ class _Raised:
 
 
 class Alerter:
-    """`kind_names` holds the kinds that alert, and changes in place with the policy."""
+    """`proposer` looks for the kinds that alert, and changes in place with the policy."""
 
     def __init__(self, store: Archive, raised_before: Iterable[StoredAlert]) -> None:
-        self.kind_names: set[str] = set()
+        self.proposer = KindProposer()
         self._classifiers: dict[str, MomentClassifier] = {}
+        # Learning from many verdicts takes a while, so a kind does so only when its own change.
+        self._lessons: dict[str, Lessons | None] = {}
+        self._said: dict[Kind, list[Annotation]] = {}
         self._detector: IncidentDetector | None = None
         # Results are not stored yet, so blocks and tracks go by serial numbers of their own.
         self._serials, self._track_serials = count(1), WeakKeyDictionary[object, int]()
@@ -81,9 +88,16 @@ class Alerter:
             for name, model in action_models(store.folder).items()
             if model.name in used
         }
-        self._policies, self._columns = policies, columns
-        self.kind_names.clear()
-        self.kind_names.update(kind.name for kind in policies)
+        said = {kind: store.annotations.find(kind=kind.name) for kind in policies}
+        self._lessons = {
+            kind.name: self._lessons[kind.name]
+            if own and own == self._said.get(kind)
+            else lessons_of(store, scorers, kind.name)
+            for kind, own in said.items()
+        }
+        self._policies, self._columns, self._said = policies, columns, said
+        self.proposer.look_for(list(policies))
+        self.proposer.load()
 
     def add(
         self, store: Archive, result: Result, record: StoredRecording, recent: RecentPictures
@@ -109,7 +123,12 @@ class Alerter:
             return []
         erased = erased_on(store, recent_files)
         found = detector.incidents(self._policies, record.camera.zones, erased, include_weak=False)
-        return list(self._new(found, timeline))
+        return list(self._new((self._taught(each, detector) for each in found), timeline))
+
+    def _taught(self, incident: StoredIncident, detector: IncidentDetector) -> StoredIncident:
+        if incident.block_id and (lessons := self._lessons[incident.kind]):
+            return taught(incident, detector.vector(incident.block_id, incident.row), lessons)
+        return incident
 
     def _add_tracks_and_erase(
         self, store: Archive, result: Result, detector: IncidentDetector, recent_files: Timeline

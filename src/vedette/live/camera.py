@@ -73,7 +73,7 @@ class LiveCamera(threading.Thread):
         raised = store.alerts.raised_since(camera.id, recent)
         self._alerter, self._dispatcher = Alerter(store, raised), dispatcher
         tracker = Detector() if settings.people else None
-        self._perceivers = default_perceivers(tracker=tracker, kinds=self._alerter.kind_names)
+        self._perceivers = default_perceivers(tracker=tracker, proposer=self._alerter.proposer)
         self._recordings = LiveRecordings(
             store.folder, tracker.model.identity() if tracker else "", since
         )

@@ -45,7 +45,8 @@ def notice(camera: Camera, kind: str, start: float, reason: str | None) -> Store
     first, last = (datetime.fromtimestamp(t, ZoneInfo(camera.zone)) for t in (start, now))
     message: Message = dict.fromkeys([*(field.name for field in fields(Incident)), "clip"])
     message |= {"id": alert_id[:12], "kind": kind, "camera": camera.name, "reason": reason}
-    message |= {"start": first, "end": last, "score": 1.0, "alert": True, "files": [], "tracks": []}
+    message |= {"start": first, "end": last, "score": 1.0, "alert": True, "why": reason}
+    message |= {"files": [], "tracks": [], "also": []}
     return StoredAlert(message["id"], camera.id, kind, start, now, now, to_json(message))
 
 

@@ -14,7 +14,7 @@ from vedette.perception.clocks import Clocks
 from vedette.perception.gate import pictures_match
 from vedette.perception.reading import WARM_UP_S, Job, Watermark, is_contiguous
 from vedette.perception.settings import PerceptionSettings
-from vedette.perception.windows import Window, WindowCutter
+from vedette.perception.windows import LATER_S, Window, WindowCutter
 from vedette.video.decoder import Packet, packet_time_s
 from vedette.video.growing import GrowingFile, can_follow, is_closed_mp4
 from vedette.video.picture import Picture
@@ -24,7 +24,7 @@ from vedette.video.replay import Replay
 
 # A late alert is better than none, so nothing is shed until a camera is this far behind.
 SHED_AT_S, SHED_TO_S = 30.0, 5.0
-CLOCKS_EVERY_S, RECENT_S = 2.0, 5.0
+CLOCKS_EVERY_S, RECENT_S = 2.0, 5.0 + LATER_S
 
 
 class Reader:
@@ -135,7 +135,7 @@ class Reader:
 
     def _mark(self, job: Job, recording: Recording, until_s: float) -> Watermark:
         gaps, notes = (*recording.gaps, *self._shed), tuple(recording.notes)
-        until_s, picture = max(until_s, job.done_until_s), self._cutter.current
+        until_s, picture = max(until_s, job.done_until_s), self._cutter.done_picture
         return Watermark(
             job, until_s, recording.bytes_read, gaps, notes, runs_on=True, picture=picture
         )

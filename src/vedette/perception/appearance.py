@@ -1,6 +1,7 @@
 """Embed still pictures, and words in many languages, as SigLIP 2 vectors that can be compared."""
 
 import hashlib
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import cache, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from tokenizers import Tokenizer
 from vedette.networks.pretrained import Pretrained
 from vedette.networks.runtime import Network, Precision, best_precision
 from vedette.perception.encoder import Vectors
+from vedette.perception.text import kept_vectors
 from vedette.video.picture import Pixels
 
 SIGLIP = Pretrained(
@@ -32,12 +34,22 @@ def still_input(pixels: Pixels) -> Pixels:
 
 def start_loading() -> None:
     """Start loading the picture network, so that the first still need not wait for it."""
-    _picture_network(best_precision())
+    picture_network()
 
 
 def submit_still(pixels: Pixels) -> Future[Vectors]:
     """Start embedding RGB pixels of any size, as a vector of shape (768,)."""
-    return _picture_network(best_precision()).submit(still_input(pixels))
+    return picture_network().submit(still_input(pixels))
+
+
+def picture_network(precision: Precision | None = None) -> Network:
+    """Give the network that embeds RGB pixels of shape (SIDE, SIDE, 3)."""
+    return _picture_network(precision or best_precision())
+
+
+def embed_captions(sentences: Sequence[str]) -> Vectors:
+    """Embed the sentences of kinds, one a row, cached on disk."""
+    return np.vstack([kept_vectors(f"{NAME}-words", embed_words, [each]) for each in sentences])
 
 
 def embed_words(text: str) -> Vectors:

@@ -63,4 +63,4 @@ def start_follow_up(
     vector = encoder.submit([picture], region)
     moment = start_moment([picture], (place.time_s, time_s), region, Flow(), vector)
     moment.cues["still"] = 1
-    return moment, MomentClip([picture], place.box, place.energy)
+    return moment, MomentClip([picture], place.box, picture, picture)

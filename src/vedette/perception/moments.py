@@ -33,6 +33,7 @@ CUES = np.dtype(
         ("ragged", "<f4"),
         ("slowing", "<f4"),
         ("still", "<f4"),  # 1 for a follow-up, which shows one picture.
+        ("pictures", "<f4"),  # How many different ones it has.
     ]
 )
 THUMBNAIL_SIDE, THUMBNAIL_QUALITY = 160, 70
@@ -129,5 +130,6 @@ def start_moment(
 ) -> PendingMoment:
     facts, cues = np.array([(*span, region.box, *flow.motion)], FACTS), unknown_cues(1)
     cues["moved"], cues["ragged"], cues["slowing"] = region.moved, flow.ragged, flow.slowing
+    cues["pictures"] = len(set(pictures))
     shown = pictures[len(pictures) // 2].crop(region.box, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     return PendingMoment(facts, cues, to_jpeg(shown, THUMBNAIL_QUALITY), vector)

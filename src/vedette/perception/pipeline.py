@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vedette.core.errors import VedetteError
-from vedette.core.spans import Span
+from vedette.core.spans import Gap, Span
 from vedette.perception.encoder import ClipEncoder
 from vedette.perception.follow_up import Place, start_follow_up
 from vedette.perception.moments import Moments, PendingMoment, start_moment
@@ -22,7 +22,8 @@ from vedette.perception.reading import Job, Watermark, read_windows
 from vedette.perception.scenes import Scene, ScenePicker
 from vedette.perception.settings import DEFAULT_SETTINGS, PerceptionSettings
 from vedette.perception.timeline import TimelineState
-from vedette.perception.verification import MomentClip, Proposer, Verification, Verifier
+from vedette.perception.verification import ROUNDS, MomentClip, Proposer, Verification, Verifier
+from vedette.perception.visibility import TOO_DARK, is_too_dark, poor_motion
 from vedette.perception.windows import WINDOW_S, Window
 
 # Waiting work keeps the networks busy while the decoder goes through idle footage. Each piece
@@ -65,6 +66,7 @@ class Result:
     active: list[Span]
     tracks: list[TrackUpdate]
     scenes: list[Scene]
+    unjudged: Sequence[Gap] = ()  # Where the footage is too poor, and why.
 
 
 class _Moment:
@@ -72,17 +74,15 @@ class _Moment:
 
     def __init__(self, pending: PendingMoment, clip: MomentClip, perceivers: Perceivers) -> None:
         self.pending, self.verification = pending, Verification(perceivers.verifiers, clip)
-        self._place = Place(float(pending.facts["end_s"][0]), clip.box, clip.energy)
+        self._known: Moments | None = None
 
-    def verify(self, proposer: Proposer, timeline: TimelineState) -> None:
-        """Wait for the moment's own vector, and start the rest."""
-        (proposal,) = proposer.propose(self.pending.result())
-        self.verification.start(proposal)
-        if proposal.needs_follow_up:
-            timeline.add_follow_up(self._place)
+    def verify(self, proposer: Proposer, round_number: int) -> None:
+        """Wait for what has been started, and start a round of verifiers."""
+        self.verification.start(self.result(), proposer, round_number)
 
     def result(self) -> Moments:
-        return self.verification.result(self.pending.result())
+        self._known = self.verification.finish(self._known or self.pending.result())
+        return self._known
 
 
 @dataclass
@@ -90,10 +90,12 @@ class _Work:
     """What has been started for one result."""
 
     moments: list[_Moment] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)  # One for each moment that moves.
     passes: list[DetectorPass] = field(default_factory=list)
     scenes: list[Scene] = field(default_factory=list)
     active: list[Span] = field(default_factory=list)
     tracks: list[TrackUpdate] = field(default_factory=list)
+    unjudged: list[Gap] = field(default_factory=list)
     is_encoding: bool = True
 
     def futures(self) -> list[Future[Any]]:
@@ -144,10 +146,15 @@ def _analyse(
 ) -> Generator[Result, None, None]:
     perceivers.load()
     started = _when_ready(_start_work(jobs, read, perceivers), waiting)
-    for mark, work in _when_ready(_track_and_verify(started, perceivers), waiting):
+    started = _when_ready(_track_and_verify(started, perceivers), waiting)
+    for round_number in range(1, ROUNDS) if perceivers.proposer else ():
+        started = _when_ready(_verify_again(started, perceivers, round_number), waiting)
+    for mark, work in started:
         moments = Moments.join([each.result() for each in work.moments])
         thumbnails = [each.pending.thumbnail for each in work.moments]
-        yield Result(mark, moments, thumbnails, work.active, work.tracks, work.scenes)
+        yield Result(
+            mark, moments, thumbnails, work.active, work.tracks, work.scenes, work.unjudged
+        )
 
 
 def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Started:
@@ -161,7 +168,7 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
             yield job
 
     while True:
-        work, analysis, active_s = _Work(), None, -math.inf
+        work, analysis, active_s, marked_s = _Work(), None, -math.inf, 0.0
         try:
             for item in read(remaining()):
                 if isinstance(item, Window):
@@ -169,6 +176,12 @@ def _start_work(jobs: Iterator[Job], read: Read, perceivers: Perceivers) -> Star
                     analysis = analysis or _FileAnalysis(perceivers, begun[0].done_until_s)
                     analysis.start(item, work)
                     continue
+                marked_s = max(marked_s, item.job.done_until_s)
+                if item.picture and is_too_dark(item.picture, perceivers.settings.visibility):
+                    work.unjudged += [Gap(marked_s, item.until_s, TOO_DARK)] * (
+                        marked_s < item.until_s
+                    )
+                marked_s = 0.0 if item.is_final else item.until_s
                 is_wanted = perceivers.proposer and item.until_s < active_s + 2 * follow_up_s
                 if item.is_final:
                     begun.popleft()
@@ -207,6 +220,8 @@ class _FileAnalysis:
             return
         work.active.append(window.active)
         movers, pictures = self._movers(window), window.pictures
+        regions = [mover.region for mover in movers]
+        work.unjudged += poor_motion(window, regions, self._perceivers.settings.visibility)
         if self._scheduler:
             is_calm = all(mover.is_easy_to_follow for mover in movers)
             work.passes += self._scheduler.passes(window, is_calm)
@@ -215,7 +230,8 @@ class _FileAnalysis:
         work.scenes += self._picker.scenes(window)
         for (region, flow, _), vector in self._encoder.vectors(window, movers):
             moment = start_moment(pictures, (window.start_s, window.end_s), region, flow, vector)
-            clip = MomentClip(pictures, region.box, window.energy)
+            clip = MomentClip(pictures, region.box, window.earlier, window.later)
+            work.places.append(Place(window.end_s, region.box, window.energy))
             work.moments.append(_Moment(moment, clip, self._perceivers))
 
 
@@ -230,21 +246,31 @@ def _track_and_verify(started: Started, perceivers: Perceivers) -> Started:
         # The next window may still reach back before the mark.
         tracks = timeline.track(work.passes, mark.until_s - (0 if mark.is_final else WINDOW_S))
         if encoder and proposer:
-            for moment in work.moments:
-                moment.verify(proposer, timeline)
+            for moment, place in zip(work.moments, work.places, strict=True):
+                moment.verify(proposer, 0)
+                if proposer.needs_follow_up(moment.pending.result()):
+                    timeline.add_follow_up(place)
             if mark.picture:
                 for place in timeline.due_follow_ups(mark.until_s):
                     pending, clip = start_follow_up(encoder, place, mark.picture, mark.until_s)
                     work.moments.append(_Moment(pending, clip, perceivers))
-                    work.moments[-1].verify(proposer, timeline)
+                    work.moments[-1].verify(proposer, 0)
         yield (
             replace(mark, picture=None),
-            replace(work, passes=[], tracks=tracks, is_encoding=False),
+            replace(work, places=[], passes=[], tracks=tracks, is_encoding=False),
         )
         if not mark.runs_on:
             timeline = TimelineState(perceivers.settings)
         elif mark.is_final:
             timeline.end_file(mark.until_s)
+
+
+def _verify_again(started: Started, perceivers: Perceivers, round_number: int) -> Started:
+    assert perceivers.proposer
+    for mark, work in started:
+        for moment in work.moments:
+            moment.verify(perceivers.proposer, round_number)
+        yield mark, work
 
 
 def _when_ready(started: Started, most: int) -> Started:

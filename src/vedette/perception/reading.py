@@ -60,7 +60,7 @@ class Watermark:
     is_final: bool = False
     refusal: str | None = None
     runs_on: bool = False  # Whether the same timeline goes on after it.
-    picture: Picture | None = None  # The latest that was decoded.
+    picture: Picture | None = None  # What the camera saw at that time.
 
 
 def is_contiguous(start: datetime | None, duration_s: float, next_start: datetime | None) -> bool:
@@ -102,7 +102,7 @@ def read_windows(
             windows = chain(windows, cutter.end_file(recording.duration_s))
         yield from windows
         until_s = recording.duration_s if chunk.is_last else cutter.done_until_s
-        yield replace(_mark(piece, until_s, runs_on=bool(ahead)), picture=cutter.current)
+        yield replace(_mark(piece, until_s, runs_on=bool(ahead)), picture=cutter.done_picture)
         if chunk.is_last:
             recording.close()
 

@@ -11,6 +11,7 @@ from vedette.perception.people.schedule import ScheduleSettings
 from vedette.perception.people.tracker import TrackerSettings
 from vedette.perception.regions import RegionSettings
 from vedette.perception.scenes import SceneSettings
+from vedette.perception.visibility import VisibilitySettings
 from vedette.perception.windows import WindowSettings
 
 
@@ -28,6 +29,7 @@ class PerceptionSettings:
     gate: GateSettings = field(default_factory=GateSettings)
     windows: WindowSettings = field(default_factory=WindowSettings)
     regions: RegionSettings = field(default_factory=RegionSettings)
+    visibility: VisibilitySettings = field(default_factory=VisibilitySettings)
     pace: PaceSettings = field(default_factory=PaceSettings)
     scenes: SceneSettings = field(default_factory=SceneSettings)
     follow_up: FollowUpSettings = field(default_factory=FollowUpSettings)

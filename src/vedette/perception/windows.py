@@ -24,8 +24,12 @@ SAMPLES_PER_S = 8
 WINDOW_S = 2
 WINDOW_SAMPLES = WINDOW_S * SAMPLES_PER_S
 HOP_SAMPLES = SAMPLES_PER_S
-# A window waits this long, in case the file ends and its last window takes its place.
-WAIT_SAMPLES = 3
+# Verifiers see a window's place this long before it and after it, so a window comes that late.
+EARLIER_S, LATER_S = 1.0, 1.5
+EARLIER_SAMPLES, LATER_SAMPLES = round(EARLIER_S * SAMPLES_PER_S), round(LATER_S * SAMPLES_PER_S)
+KEPT_SAMPLES = EARLIER_SAMPLES + WINDOW_SAMPLES + LATER_SAMPLES
+# A file's last window takes the place of one that ends less than this before it.
+FEW_SAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,9 @@ class Window:
     overlaps_only: bool  # Whether the windows before and after it hold all its pictures.
     after_jumps: frozenset[Picture]  # Pictures that differ from the one before by a jump.
     is_last: bool  # Of its file.
+    # From before and after it, as far as there are any. None comes from the next file.
+    earlier: Picture
+    later: Picture
 
     @property
     def active(self) -> Span:
@@ -88,7 +95,7 @@ class WindowCutter:
         change: ChangeSettings = DEFAULT_CHANGE,
     ) -> None:
         self._clocks, self._settings, self._change = clocks, settings, change
-        self._samples: deque[_Sample] = deque(maxlen=WINDOW_SAMPLES + WAIT_SAMPLES)
+        self._samples: deque[_Sample] = deque(maxlen=KEPT_SAMPLES)
         self.current: Picture | None = None
         self._slot = 0  # The next sample, counted from the start of the file.
         self._last_end_slot = 0
@@ -96,12 +103,23 @@ class WindowCutter:
     @property
     def done_until_s(self) -> float:
         """Every window that ends by this time has been given."""
-        return max(self._slot - WAIT_SAMPLES, self._last_end_slot) / SAMPLES_PER_S
+        return (self._slot - self._waiting) / SAMPLES_PER_S
+
+    @property
+    def done_picture(self) -> Picture | None:
+        """The picture at `done_until_s`."""
+        if not self._samples:
+            return self.current
+        return self._samples[max(len(self._samples) - 1 - self._waiting, 0)].picture
+
+    @property
+    def _waiting(self) -> int:
+        return min(LATER_SAMPLES, self._slot - self._last_end_slot)
 
     @property
     def moving(self) -> bool:
         """Whether anything but a clock changed in the last few samples."""
-        changes = (s.change for s in list(self._samples)[-WAIT_SAMPLES:] if s.change is not None)
+        changes = (s.change for s in list(self._samples)[-FEW_SAMPLES:] if s.change is not None)
         patches = (patch for change in changes for patch in find_patches(change, self._change))
         return not all(self._clocks.explain(patch.box) for patch in patches)
 
@@ -115,8 +133,7 @@ class WindowCutter:
     def end_file(self, duration_s: float) -> Iterator[Window]:
         """Close the file. If another one follows, its first window reaches back into this one."""
         yield from self._sample_until(duration_s)
-        samples = list(self._samples)[-WINDOW_SAMPLES:]
-        yield from self._window(samples, self._slot, duration_s, is_last=True)
+        yield from self._last_windows(duration_s)
         self._slot = self._last_end_slot = 0
 
     def _sample_until(self, time_s: float) -> Iterator[Window]:
@@ -124,7 +141,7 @@ class WindowCutter:
             return
         # Sampling mid-slot keeps a frame's rounding errors from moving it to another slot.
         end_slot = math.ceil(time_s * SAMPLES_PER_S - 0.499)
-        held_until_slot = self._slot + 2 * WINDOW_SAMPLES
+        held_until_slot = self._slot + KEPT_SAMPLES + HOP_SAMPLES
         while self._slot < end_slot:
             if self._slot == held_until_slot:  # A long gap holds nothing more to see.
                 self._slot = end_slot - 1
@@ -133,20 +150,27 @@ class WindowCutter:
             change = change_between(previous, self.current, self._change) if is_new else None
             if previous.grey.shape != self.current.grey.shape:
                 # Boxes cannot span a change of the picture's shape.
-                samples = list(self._samples)[-WINDOW_SAMPLES:]
-                yield from self._window(samples, self._slot, self._slot / SAMPLES_PER_S, True)
+                yield from self._last_windows(self._slot / SAMPLES_PER_S)
                 self._samples.clear()
             self._samples.append(_Sample(self.current, change))
             self._slot += 1
-            end = self._slot - WAIT_SAMPLES
-            if end > 0 and end % HOP_SAMPLES == 0 and len(self._samples) == self._samples.maxlen:
-                samples = list(self._samples)[:WINDOW_SAMPLES]
-                yield from self._window(samples, end, end / SAMPLES_PER_S, False)
+            yield from self._hop(LATER_SAMPLES)
 
-    def _window(
-        self, samples: list[_Sample], end_slot: int, end_s: float, is_last: bool
-    ) -> Iterator[Window]:
-        self._last_end_slot = end_slot
+    def _last_windows(self, end_s: float) -> Iterator[Window]:
+        for back in reversed(range(FEW_SAMPLES, LATER_SAMPLES)):
+            yield from self._hop(back)
+        yield from self._window(0, end_s, is_last=True)
+
+    def _hop(self, back: int) -> Iterator[Window]:
+        """The window that ended that many samples ago, if one did."""
+        end = self._slot - back
+        if end > 0 and end % HOP_SAMPLES == 0 and len(self._samples) >= WINDOW_SAMPLES + back:
+            yield from self._window(back, end / SAMPLES_PER_S, is_last=False)
+
+    def _window(self, back: int, end_s: float, is_last: bool) -> Iterator[Window]:
+        end_slot = self._last_end_slot = self._slot - back
+        so_far = list(self._samples)[: len(self._samples) - back]
+        samples = so_far[-WINDOW_SAMPLES:]
         steps = {n: s.change for n, s in enumerate(samples) if n and s.change is not None}
         if not steps:
             return
@@ -184,5 +208,7 @@ class WindowCutter:
         after_jumps = frozenset(pictures[n] for n in jumps)
         overlaps_only = not is_last and end_slot % WINDOW_SAMPLES > 0
         yield Window(
-            start_s, end_s, pictures, energy, motion_spans, overlaps_only, after_jumps, is_last
+            *(start_s, end_s, pictures, energy, motion_spans, overlaps_only, after_jumps, is_last),
+            earlier=so_far[-WINDOW_SAMPLES - EARLIER_SAMPLES :][0].picture,
+            later=self._samples[-1].picture,
         )

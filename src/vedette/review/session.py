@@ -81,13 +81,14 @@ class ReviewSession:
         verdict: str | None,
         limit: int,
         offset: int,
+        shortlist: bool = False,
     ) -> IncidentPage:
         with read_archive(self.archive) as store, store.transaction(write=False):
             chosen, scorers = Selection(store, camera, since, until), Scorers(store)
-            wanted = wanted_of(chosen, scorers, kind, include_weak, verdict)
+            wanted = wanted_of(chosen, scorers, kind, include_weak, verdict, shortlist)
             found = store.incidents.best(wanted, limit, offset)
             described = [describe_incident(store, chosen, each) for each in found]
-            silenced = {} if kind or include_weak else silenced_in(store, scorers, chosen)
+            silenced = {} if kind or wanted.include_weak else silenced_in(store, scorers, chosen)
             return IncidentPage(store.incidents.count(wanted), described, sum(silenced.values()))
 
     def _work(self) -> None:

@@ -1,11 +1,11 @@
 """Set a camera's zones, and see first what they would have changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from vedette.archive import open_archive, read_archive
+from vedette.archive import Archive, open_archive, read_archive
 from vedette.archive.cameras import Camera
 from vedette.archive.erasures import erased_on, erased_spans, open_footage
 from vedette.archive.incidents import StoredIncident
@@ -17,8 +17,10 @@ from vedette.core.files import PathLike
 from vedette.core.spans import parts_outside
 from vedette.core.zones import Role, Zone
 from vedette.events.incidents import Incident, describe_incident
+from vedette.events.lessons import Lessons
 from vedette.events.ranking import replayed
 from vedette.events.scorers import Scorers
+from vedette.events.teaching import lessons_of, taught
 from vedette.video.clips import pictures_of
 from vedette.video.images import to_jpeg
 
@@ -49,7 +51,9 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
     zones = _checked(zones)
     with read_archive(archive) as store, store.transaction(write=False):
         chosen, now, scorers = Selection(store), store.cameras.one(camera), Scorers(store)
-        tried = scorers.alerting(now)
+        # Kinds that do not alert still say what else an alert may be.
+        tried = scorers.policies(now)
+        lessons = {kind.name: lessons_of(store, scorers, kind.name) for kind in tried}
         before: list[StoredIncident] = []
         after: list[StoredIncident] = []
         for timeline in timelines(store, now.id):
@@ -59,13 +63,23 @@ def try_zones(camera: str, zones: Sequence[Zone], *, archive: PathLike | None = 
             detector = replayed(store, recent, scorers.columns(now, tried), tried)
             erased = erased_on(store, recent)
             for found, drawn in ((before, now.zones), (after, zones)):
-                every = detector.incidents(tried, drawn, erased, include_weak=False)
+                every = _as_taught(detector.incidents(tried, drawn, erased), lessons, store)
                 found += [each for each in every if each.alert and each.end > since]
         lost, gained = (
             [describe_incident(store, chosen, each) for each in _only_in(*pair)[:MAX_SHOWN]]
             for pair in ((before, after), (after, before))
         )
         return ZoneTrial(len(before), len(after), lost, gained)
+
+
+def _as_taught(
+    found: list[StoredIncident], lessons: Mapping[str, Lessons | None], store: Archive
+) -> Iterator[StoredIncident]:
+    for each in (each for each in found if each.may_alert):
+        if each.block_id and (own := lessons[each.kind]):
+            yield taught(each, store.moments.block(each.block_id)[1].vectors[each.row], own)
+        else:
+            yield each
 
 
 def camera_picture(camera: str, *, archive: PathLike | None = None) -> bytes:

@@ -1,4 +1,4 @@
-"""Learn from a handful of verdicts or examples, in a moment and with no gradient steps to tune."""
+"""Learn from a handful of examples, in a moment and with no gradient steps to tune."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,9 +7,6 @@ from vedette.core.halves import widened
 
 MOTION = ("speed", "downward", "erratic")
 MOTION_WEIGHT = 0.1
-# How far the verdicts may move a score: the prior spread of the correction, in logits.
-PRIOR_SPREAD = 4.0
-NEWTON_STEPS = 12
 SHRINKAGE = 0.5
 
 Array = NDArray[np.float32]
@@ -27,17 +24,6 @@ def logit(scores: Array) -> Array:
 
 def sigmoid(logits: Array) -> Array:
     return np.asarray((1 + np.tanh(logits / 2)) / 2)
-
-
-def fit_correction(features: Array, scores: Array, is_true: NDArray[np.bool_]) -> Array:
-    """Weights for centred features, to add to the logit of a score: ridge logistic regression."""
-    weights = np.zeros(features.shape[1], np.float32)
-    # A quarter bounds the curvature, so no step overshoots.
-    inverse = np.linalg.inv(features.T @ features / 4 + np.eye(len(weights)) / PRIOR_SPREAD**2)
-    for _ in range(NEWTON_STEPS):
-        chances = sigmoid(logit(scores) + features @ weights)
-        weights -= inverse @ (features.T @ (chances - is_true) + weights / PRIOR_SPREAD**2)
-    return weights.astype(np.float32)
 
 
 def fit_examples(examples: list[Array], background: Array) -> tuple[Array, float]:

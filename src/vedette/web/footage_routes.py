@@ -45,18 +45,23 @@ def status(session: Session) -> Json:
             "kinds": [] if session.problem else session.kind_names(),
             "recordings": len(overview.coverage),
             "incomplete": sum(map(_is_incomplete, overview.coverage)),
+            "poor": sum(entry.is_poor for entry in overview.coverage),
             "without_people": sum(not entry.people for entry in overview.coverage),
         }
     )
 
 
 @router.get("/coverage", response_model=list[api.Coverage])
-def coverage(session: Session, incomplete: bool = False) -> Json:
-    """With `incomplete`, the first 200 files that have a gap, or missing footage before them."""
+def coverage(session: Session, incomplete: bool = False, unjudged: bool = False) -> Json:
+    """With `incomplete`, the first 200 files that have a gap, or missing footage before them.
+    With `unjudged`, the first 200 that are too poor for some kind.
+    """
     entries = session.overview.coverage
+    if unjudged:  # Something that moves far away matters least.
+        entries = sorted((e for e in entries if e.unjudged), key=lambda e: not e.is_poor)
     if incomplete:  # What was not read comes before what was never recorded.
         entries = sorted(filter(_is_incomplete, entries), key=lambda e: e.status == "complete")
-    return Json(entries[:MAX_LISTED_PROBLEMS] if incomplete else entries)
+    return Json(entries[:MAX_LISTED_PROBLEMS] if incomplete or unjudged else entries)
 
 
 def _is_incomplete(entry: api.Coverage) -> bool:

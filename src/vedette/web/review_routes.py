@@ -24,10 +24,11 @@ def incidents(
     verdict: VerdictFilter | None = None,
     limit: Limit = 60,
     offset: Annotated[int, Query(ge=0, lt=2**53)] = 0,
+    shortlist: bool = False,
 ) -> Json:
     """Alerts first, then by falling score. See /status for whether the ranking is up to date."""
     scope = chosen.camera, chosen.since, chosen.until
-    return Json(session.incidents(*scope, kind, include_weak, verdict, limit, offset))
+    return Json(session.incidents(*scope, kind, include_weak, verdict, limit, offset, shortlist))
 
 
 @router.put("/incidents/{incident}/verdict", status_code=204)

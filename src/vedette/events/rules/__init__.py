@@ -32,6 +32,11 @@ class Rule(SettingsTable):
     alerts: Flag = True
     enabled: Flag = True
 
+    @property
+    def why(self) -> str:
+        """A line for each of its incidents."""
+        return f"A track meets the rule `{self.when}`."
+
     @abstractmethod
     def find(self, tracks: Sequence[TimelineTrack]) -> Iterable[Finding]:
         """`watch` asks again each second, with paths that have grown."""

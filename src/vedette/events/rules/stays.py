@@ -31,6 +31,10 @@ class Stays(Rule):
     seconds: Annotated[float, number(1, MARGIN_S)]
     area: Area = ((0, 0), (1, 0), (1, 1), (0, 1))
 
+    @property
+    def why(self) -> str:
+        return f"A {self.object} stayed in the area for {self.seconds:g} s or more."
+
     def find(self, tracks: Sequence[TimelineTrack]) -> Iterator[Finding]:
         area = mask_of((self.area,), GRID, GRID)
         for track in (each for each in tracks if each.label == self.object):

@@ -25,11 +25,13 @@ function showProblem(text) {
   Object.assign($("#problem"), { hidden: !text, textContent: `What you see may be out of date. ${text}` });
 }
 
-function showStatus({ working, scanning, problem, incomplete, cameras }) {
+function showStatus({ working, scanning, problem, incomplete, poor, cameras }) {
   $("#working").textContent = working ?? (scanning ? "A scan is running" : "");
   $("#working").classList.toggle("busy", Boolean(working || scanning));
   $("#incomplete").hidden = !incomplete;
   $("#incomplete span").textContent = `Footage is unread or missing in or before ${counted(incomplete, "recording")}.`;
+  $("#poor").hidden = !poor;
+  $("#poor span").textContent = `Footage is too dark or too slow to judge in ${counted(poor, "recording")}.`;
   setOptions($("#filters").elements.camera, [["", "All cameras"], ...cameras.map(({ name }) => [name, name])]);
   showProblem(problem);
   $("#blind").hidden = !($("#blind span").textContent = live.warning(shared.status));

@@ -7,6 +7,7 @@ import { fileName, kindName, length, when } from "./format.js";
 import { play } from "./player.js";
 import { drawZones } from "./zones.js";
 
+const MAX_SPANS = 5;
 const root = $("#cameras");
 root.append(el("datalist", { id: "zones" }, ...Intl.supportedValuesOf("timeZone").map((value) => el("option", { value }))));
 
@@ -44,6 +45,13 @@ function gapRow(entry) {
   return row(`${entry.camera} · ${when(entry)} · ${fileName(entry.file)}`, causes.join(". "));
 }
 
+function unjudgedRow(entry) {
+  const told = ({ start_s, end_s, kinds, cause }) =>
+    `${start_s} s to ${end_s} s: ${kinds?.map(kindName).join(", ") ?? "Anything"} may be missed, as ${cause}`;
+  const rest = entry.unjudged.length > MAX_SPANS ? [`And ${entry.unjudged.length - MAX_SPANS} more`] : [];
+  return row(`${entry.camera} · ${when(entry)} · ${fileName(entry.file)}`, [...entry.unjudged.slice(0, MAX_SPANS).map(told), ...rest].join(". "));
+}
+
 function markRow(mark) {
   const playIt = button("Play", () => play(mark, kindName(mark.kind)));
   const remove = button("Remove", () => send("DELETE", `marks/${mark.id}`), "quiet");
@@ -60,9 +68,10 @@ export async function refresh() {
     const chosen = cameras.filter(({ name }) => !camera || name === camera);
     fill(".list", chosen.map(cameraForm), empty("No cameras yet", "Run “vedette scan FOLDER”."));
   }
-  const [gaps, marks] = await Promise.all([get("coverage", { incomplete: true }), get("marks")]);
+  const [gaps, poor, marks] = await Promise.all([get("coverage", { incomplete: true }), get("coverage", { unjudged: true }), get("marks")]);
   const rest = incomplete > gaps.length ? [row(`And ${incomplete - gaps.length} more`, "“vedette coverage” lists them all.")] : [];
   fill(".gaps", [...gaps.map(gapRow), ...rest], empty("Every recording was read whole"));
+  fill(".unjudged", poor.map(unjudgedRow), empty("Nothing was too dark, too slow or too small"));
   fill(".marks", marks.map(markRow), empty("No marked spans", "Mark some on the timeline. Verdicts are exported too."));
 }
 

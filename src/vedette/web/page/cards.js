@@ -8,7 +8,7 @@ export function card(item, { title, score, badges = [], action }) {
   const tags = badges.filter(Boolean).map((text) => el("span", { className: `badge ${text}` }, text));
   return el(
     "div",
-    { className: "card", role: "option", tabIndex: 0, title: fileName(item.file) },
+    { className: "card", role: "option", tabIndex: 0, title: [item.why, fileName(item.file)].filter(Boolean).join("\n") },
     el("img", { src: `/api/thumbnails/${fileName(item.thumbnail)}`, alt: "", loading: "lazy" }),
     el("p", {}, el("span", {}, title), score != null && el("span", {}, score.toFixed(2))),
     note(item.camera, length(item.end_s - item.start_s)),

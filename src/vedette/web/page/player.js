@@ -2,7 +2,7 @@
 
 import { announce, get, shared } from "./api.js";
 import { $, el } from "./dom.js";
-import { fileName, inZone } from "./format.js";
+import { fileName, inZone, kindName } from "./format.js";
 import { Stream } from "./stream.js";
 
 const LEAD_S = 1, BOXES_S = 120, CONTROLS_PIXELS = 64;
@@ -16,6 +16,8 @@ export async function play(item, title, actions = []) {
   const mine = (now = { item, title, actions, paths: [], boxesFromS: Infinity });
   root.classList.remove("idle");
   $("h2", root).textContent = title;
+  const also = item.also?.length ? ` It may also be: ${item.also.map(kindName).join(", ")}.` : "";
+  $(".why", root).textContent = (item.why ?? "") + also;
   $(".actions", root).replaceChildren(...actions);
   overlay.replaceChildren();
   say("Loading…", true);

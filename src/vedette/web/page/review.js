@@ -16,8 +16,8 @@ let shown = PAGE, total = 0, silenced = 0, saving = Promise.resolve();
 export const cards = new Cards($("#review .cards"), describe, open);
 export const keys = { c: () => judge("confirmed"), x: () => judge("rejected"), z: undo };
 
-function describe({ kind, score, alert, measured, verdict }) {
-  return { title: kindName(kind), score, badges: [verdict, !alert && "weak", !measured && "unmeasured"] };
+function describe({ kind, score, alert, measured, verdict, also }) {
+  return { title: [kind, ...also.slice(0, 1)].map(kindName).join(" or "), score, badges: [verdict, !alert && "weak", !measured && "unmeasured"] };
 }
 
 function open(incident) {
@@ -60,6 +60,7 @@ async function undo() {
 
 async function fetchFirst(count, signal) {
   const query = { ...filters(), ...Object.fromEntries(new FormData(form)) }, found = [];
+  query.shortlist = Boolean(query.include_weak && !query.kind); // Across all kinds, each event shows once.
   do {
     const limit = Math.min(count - found.length, MAX_PAGE);
     const page = await get("incidents", { ...query, limit, offset: found.length }, signal);
