@@ -20,7 +20,8 @@ COPY_SHARE, RIDGE, SHARPNESS = 0.3, 0.3, 3.0
 # An alerting kind's midpoint is this far above every calm clip, and lets at most this share of
 # its own hard normal clips alert. A ranked kind's is the best of the third highest calm source,
 # so that equal scores are about equally rare.
-MARGIN, HARD_SHARE, LEAST_MIDPOINT = 0.4, 0.1, 3.0
+MARGIN, HARD_SHARE = 0.4, 0.1
+LEAST_ALERTING, LEAST_RANKED = 3.5, 3.0  # For the kinds with too few clips to fit weights.
 
 
 class Fitter:
@@ -49,8 +50,9 @@ class Fitter:
             if clip.label == "calm" and not clip.copy:
                 best = weighed.evidence[~clip.moments.are_still].max()
                 tops[clip.source] = max(tops.get(clip.source, best), best)
-        level = max(tops.values()) + MARGIN if kind.alerts else sorted(tops.values())[-3]
-        return max(level, LEAST_MIDPOINT)
+        if kind.alerts:
+            return max(max(tops.values()) + MARGIN, LEAST_ALERTING)
+        return max(sorted(tops.values())[-3], LEAST_RANKED)
 
     def _fit(self, kind: Kind, rows: list[int]) -> tuple[dict[str, float], float]:
         originals = [self._clips[n] for n in rows if not self._clips[n].copy]

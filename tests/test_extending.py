@@ -77,7 +77,7 @@ def test_outdated_opinions_count_until_they_are_made_again(site, archive, monkey
     # Only a scan sees into the file before, and the camera in the north has two files.
     across = {each.id for each in vedette.incidents(camera="north", include_weak=True)}
     for key, score in scores(include_weak=True).items():
-        assert score == pytest.approx(before[key], abs=0.05 if key in across else 0.005)
+        assert score == pytest.approx(before[key], abs=0.05 if key in across else 0.001)
 
 
 @pytest.mark.parametrize("stage", ["perception.moments", "perception.people.tracks"])

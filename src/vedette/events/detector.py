@@ -16,7 +16,7 @@ from vedette.core.boxes import Box, shared_areas
 from vedette.core.spans import Span
 from vedette.core.zones import Zone, are_watched
 from vedette.events.cues import Lines
-from vedette.events.kinds import REVIEW_SCORE, Kind
+from vedette.events.kinds import Kind
 from vedette.events.policy import Policy
 from vedette.events.rivals import joined
 from vedette.events.runs import Runs, alert_runs, kept_apart, runs_among
@@ -28,6 +28,8 @@ from vedette.perception.people.tracks import TrackPath
 from vedette.perception.steps import MAX_REACH_STEPS
 from vedette.perception.windows import WINDOW_S
 
+# Below a kind's threshold, what scores at least this is still worth listing for review.
+REVIEW_SCORE = 0.35
 BATCH_MOMENTS = 2048
 CONTEXT_S = MAX_REACH_STEPS + 5
 

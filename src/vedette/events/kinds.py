@@ -14,8 +14,6 @@ UNUSUAL = "unusual"
 EXAMPLES = "examples"  # Stands for the model of a kind that marked spans make.
 MEASURED = ("fight", "fall", "person_down", "fire", "crash")
 DEFAULT_THRESHOLD, MARKED_THRESHOLD, DEFAULT_MIDPOINT = 0.6, 0.5, 4.0
-# Below a kind's threshold, what scores at least this is still worth listing for review.
-REVIEW_SCORE = 0.35
 # A fight can score low for a window or two, and someone who is down is looked at only now and then.
 PAUSE_S, STILL_PAUSE_S = 2.0, 60.0
 

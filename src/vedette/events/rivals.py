@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from vedette.archive.incidents import StoredIncident
-from vedette.events.kinds import MEASURED, PAUSE_S, REVIEW_SCORE, Kind
+from vedette.events.kinds import MEASURED, PAUSE_S, Kind
 
 # An alert that goes on for longer than this beside its leader tells of something more.
 SPARE_S = 4.0
+ALSO_SHARE = 0.9  # From this share of its threshold, another kind is worth naming.
 # The fields that say where an incident stands among its rivals.
 PLACE = "part_of", "also", "is_outranked", "outranks"
 
@@ -42,7 +43,7 @@ def joined(found: Sequence[StoredIncident], kinds: Iterable[Kind]) -> list[Store
             if is_outranked or not each.alerts_untaught
         ]
         followers.sort(key=lambda pair: (-pair[0].own_score, pair[0].id))
-        also = [e.kind for e, _ in followers if e.own_score >= REVIEW_SCORE or e.alerts_untaught]
+        also = [e.kind for e, _ in followers if e.own_score >= ALSO_SHARE * e.threshold]
         outranks = any(each.alerts_untaught for each, _ in followers)
         settled[leader.id] = _placed(
             leader, None, json.dumps([*dict.fromkeys(also)]), False, outranks

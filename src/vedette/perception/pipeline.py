@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vedette.core.boxes import Box
 from vedette.core.errors import VedetteError
 from vedette.core.spans import Gap, Span
 from vedette.perception.encoder import ClipEncoder
@@ -230,7 +231,8 @@ class _FileAnalysis:
         work.scenes += self._picker.scenes(window)
         for (region, flow, _), vector in self._encoder.vectors(window, movers):
             moment = start_moment(pictures, (window.start_s, window.end_s), region, flow, vector)
-            clip = MomentClip(pictures, region.box, window.earlier, window.later)
+            box = Box(*moment.facts["box"][0].tolist())  # As stored, for the same crops later.
+            clip = MomentClip(pictures, box, window.earlier, window.later)
             work.places.append(Place(window.end_s, region.box, window.energy))
             work.moments.append(_Moment(moment, clip, self._perceivers))
 

@@ -25,6 +25,7 @@ MARGIN, SOFTNESS = 0.25, 2.0
 EARLIER, MIDDLE, LAST, LATER = range(4)
 # Its share of the two models' evidence. Until it has been asked, the clip encoder has it all.
 SHARE = 0.65
+AGREEMENT = 2.0, 3.0  # It is said to disagree up to the first, and to agree from the second.
 GRAINY = "a grainy, noisy picture", "a dark, grainy black and white picture"
 SHARP = "a sharp colour picture", "a clear picture"
 USUAL_GRAIN, FULL_GRAIN, USUAL_BEFORE, LYING_BEFORE = 1.0, 2.5, 2.0, 4.25
@@ -81,8 +82,7 @@ class SecondOpinion(KindVerifier):
                 "someone is on the floor afterwards",
                 "nobody seems to be on the floor afterwards",
             )
-        limits = kind.midpoint - 1.5, kind.midpoint - 0.5
-        yield Cue("second look", opinions["second"], SHARE, *words, limits)
+        yield Cue("second look", opinions["second"], SHARE, *words, AGREEMENT)
         yield Cue("second look", -opinions["first"], SHARE)
         unasked = np.where(np.isnan(opinions["second"]), -1.0, np.nan)
         yield Cue("unasked", unasked, 0.0, low="no second model has checked it")
