@@ -1,8 +1,9 @@
 """What 20 verdicts do to AUC on sources that had none, and what three marks make of a new kind.
 
-    vedette scan DATA/{ordinary,pets09,falls,fights,crashes} --archive ARCHIVE
+    vedette scan DATA/{falls,fights,crashes} --no-people --camera site --archive ARCHIVE
     python benchmarks/teaching.py ARCHIVE DATA [FIRST_SEED]
 
+All clips must be one camera, or the camera would give the label away.
 Each draw takes half of the sources, and judges 20 of their clips by their labels: the top of the
 list, or at random. The archive is copied, and not changed.
 """

@@ -87,8 +87,9 @@ def test_a_camera_learns_what_is_ordinary_and_never_learns_away_what_alerts(name
         cue = Habits(scorer, seen).cue(seen, seen.facts["end_s"], kind, evidence)
         return 0 if cue is None else cue.values.mean()
 
-    assert (learned(moments_like(kind.looks_like[0], 200)) > 1) == (not kind.alerts)
-    assert learned(moments_like(kind.looks_like[0], 50, apart_s=1)) == 0  # It is one event.
+    assert (learned(moments_like(kind.looks_like[0], 400)) > 1) == (not kind.alerts)
+    assert learned(moments_like(kind.looks_like[0], 400, apart_s=0.1)) == 0  # It is one event.
+    assert learned(moments_like(kind.looks_like[0], 100)) == 0
 
 
 def test_going_down_gently_counts_against_a_fall_only_where_flow_can_tell():

@@ -17,6 +17,7 @@ from vedette.tasks.anomaly.unusual import SAME_EVENT_S
 class HabitSettings:
     """A moment is compared with those that look most like it, from other times of its camera."""
 
+    least_seen: int = 300  # With fewer moments, it may be a folder of real incidents.
     neighbours: int = 20
     often: int = 3  # The evidence that this many of them reach is usual there.
     # They count for nothing below the first mean likeness, and in full from the second.
@@ -44,7 +45,7 @@ class Habits:
     ) -> Cue | None:
         """Only a kind that `learns` has one, so a fall is a fall however often it happens."""
         settings = self._settings
-        if not kind.learns or len(self._times_s) < settings.neighbours:
+        if not kind.learns or len(self._times_s) < settings.least_seen:
             return None
         calm = kind.midpoint - settings.calm
         rows, excess = np.flatnonzero(evidence > calm), np.zeros(len(moments), np.float32)

@@ -17,13 +17,12 @@ class TeachingSettings:
     """Likeness is the cosine of two moments' vectors, and steps are in logits of the score."""
 
     # A verdict counts for nothing below the first likeness, and in full from the second.
-    unlike: float = 0.4
-    alike: float = 0.8
-    step: float = 1.0
+    unlike: float = 0.7
+    alike: float = 0.95
+    step: float = 0.5
     elsewhere: float = 0.3  # How much it counts in another place.
     same_place_share: float = 0.3
-    max_rise: float = 1.0
-    max_drop: float = 3.0
+    max_change: float = 1.5  # By all confirmations together, and by all rejections.
     # So many rejections of the same look quiet a place, but not for what is much surer than they.
     quiet_after: int = 3
     same_look: float = 0.7
@@ -59,8 +58,8 @@ class Lessons:
         steps = ((likeness - settings.unlike) / (settings.alike - settings.unlike)).clip(0, 1)
         steps *= settings.step * np.where(is_there, 1, settings.elsewhere)
         rise, drop = (
-            most * np.tanh(steps[:, chosen].sum(axis=1) / most)
-            for most, chosen in ((settings.max_rise, are_true), (settings.max_drop, ~are_true))
+            settings.max_change * np.tanh(steps[:, chosen].sum(axis=1) / settings.max_change)
+            for chosen in (are_true, ~are_true)
         )
         own = logit(peaks.scores)
         is_same = is_there & (likeness >= settings.same_look)
