@@ -96,7 +96,8 @@ def test_a_scan_reads_again_in_place_what_an_older_version_made(
     monkeypatch.setattr(f"vedette.{stage}.VERSION", "next")
     assert "run the scan again" in vedette.coverage()[0].reason
     assert set(vedette.scan().read) == ({tracked} if "tracks" in stage else {tracked, untracked})
-    assert (scores(verdict="confirmed"), len(vedette.people())) == before
+    assert scores(verdict="confirmed") == pytest.approx(before[0], abs=1.5e-4)  # They are rounded.
+    assert len(vedette.people()) == before[1]
     assert vedette.scan().read == []
 
 

@@ -17,6 +17,7 @@ from vedette.core.batches import batches
 from vedette.core.boxes import shared_areas
 from vedette.core.halves import widened
 from vedette.events.lessons import Lessons, Peaks
+from vedette.events.motion_cues import LANDING_S
 from vedette.perception.moments import Moments
 
 # The same event may peak a moment away after another scan or with another model.
@@ -110,7 +111,7 @@ def lessons_of(store: Archive, scorer: KindScorer, kind: str) -> Lessons | None:
     rows, own_scorer = [], scorer.of_kind(kind)
     for said in store.annotations.find(kind=kind):
         if moments := moments_meant(store, said):
-            best = (scores := np.nan_to_num(own_scorer(moments), nan=1)).argmax()
+            best = (scores := _in_context(store, said.recording_id, moments, own_scorer)).argmax()
             place = (
                 store.recordings.get_any(said.recording_id).camera.id,
                 moments.facts["box"][best],
@@ -122,6 +123,19 @@ def lessons_of(store: Archive, scorer: KindScorer, kind: str) -> Lessons | None:
         return None
     *columns, are_true = map(np.array, zip(*rows, strict=True))
     return Lessons(Peaks(*columns), are_true)
+
+
+def _in_context(
+    store: Archive,
+    recording_id: int,
+    moments: Moments,
+    scorer: Callable[[Moments], NDArray[np.float32]],
+) -> NDArray[np.float32]:
+    """Their scores as a list has them, which also go by the moments just before; 1 if unknown."""
+    starts_s, ends_s = moments.facts["start_s"], moments.facts["end_s"]
+    around = store.moments.between(recording_id, starts_s.min() - LANDING_S - 1, ends_s.max())
+    by_facts = dict(zip(map(np.void.tobytes, around.facts), scorer(around), strict=True))
+    return np.nan_to_num([by_facts.get(each.tobytes(), np.nan) for each in moments.facts], nan=1)
 
 
 def taught(
