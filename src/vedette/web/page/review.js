@@ -16,8 +16,8 @@ let shown = PAGE, total = 0, silenced = 0, saving = Promise.resolve();
 export const cards = new Cards($("#review .cards"), describe, open);
 export const keys = { c: () => judge("confirmed"), x: () => judge("rejected"), z: undo };
 
-function describe({ kind, score, alert, measured, verdict, also }) {
-  return { title: [kind, ...also.slice(0, 1)].map(kindName).join(" or "), score, badges: [verdict, !alert && "weak", !measured && "unmeasured"] };
+function describe({ kind, score, alert, measured, verdict }) {
+  return { title: kindName(kind), score, badges: [verdict, !alert && "weak", !measured && "unmeasured"] };
 }
 
 function open(incident) {
