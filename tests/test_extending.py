@@ -50,7 +50,7 @@ def test_a_new_verifier_judges_what_is_stored_as_it_would_have_in_a_scan(
     def best(**where):
         return max(scores(kind="fall", include_weak=True, **where).values())
 
-    before = best()
+    (before,) = scores(kind="fall").values()
     add_example(verifiers)
     assert "not yet verified by the present brightness" in vedette.coverage(camera="ward")[0].reason
     report = vedette.scan()
@@ -67,16 +67,16 @@ def test_outdated_opinions_count_until_they_are_made_again(site, archive, monkey
     assert scores(include_weak=True) == before
     with open_archive(archive) as store:
         for each in store.recordings.all():
-            (
-                store.opinions.remove(each.id, "second_opinion"),
-                store.opinions.remove(each.id, "bodies"),
-            )
+            store.opinions.remove(each.id, "second_opinion")
+            store.opinions.remove(each.id, "bodies")
         store.incidents.clear(store.cameras.called("ward").id)
     assert scores(include_weak=True) != before
     assert vedette.scan(site).read == [site / "shop/20240309_160000.mp4"]
     # Only a scan sees into the file before, and the camera in the north has two files.
     across = {each.id for each in vedette.incidents(camera="north", include_weak=True)}
-    for key, score in scores(include_weak=True).items():
+    after = scores(include_weak=True)
+    assert after.keys() == before.keys()
+    for key, score in after.items():
         assert score == pytest.approx(before[key], abs=0.05 if key in across else 0.001)
 
 
@@ -92,12 +92,18 @@ def test_a_scan_reads_again_in_place_what_an_older_version_made(
     gone.unlink()
     for each in vedette.incidents():
         vedette.judge(each.id, "confirmed")
-    before = scores(verdict="confirmed"), len(vedette.people())
+
+    def confirmed():
+        """Unrounded, as noise in the seventh digit can tip the fourth."""
+        listed = scores(verdict="confirmed")
+        with open_archive(archive) as store:
+            return {key: store.incidents.find(id=key)[0].score for key in listed}
+
+    before, people = confirmed(), len(vedette.people())
     monkeypatch.setattr(f"vedette.{stage}.VERSION", "next")
     assert "run the scan again" in vedette.coverage()[0].reason
     assert set(vedette.scan().read) == ({tracked} if "tracks" in stage else {tracked, untracked})
-    assert scores(verdict="confirmed") == pytest.approx(before[0], abs=1.5e-4)  # They are rounded.
-    assert len(vedette.people()) == before[1]
+    assert confirmed() == pytest.approx(before, abs=1e-5) and len(vedette.people()) == people
     assert vedette.scan().read == []
 
 
